@@ -1,0 +1,26 @@
+"""Options, timing and tables for the benchmark scripts."""
+
+import argparse
+import time
+from pathlib import Path
+
+
+def arguments(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=True, help="the folder that holds suite/")
+    parser.add_argument("--seeds", type=int, default=3, help="runs to average (default: 3)")
+    return parser
+
+
+def timed(function, *args):
+    """Return a call's result and its seconds."""
+    start = time.perf_counter()
+    return function(*args), time.perf_counter() - start
+
+
+def print_table(header, rows):
+    """Print a Markdown table, with one decimal to each float."""
+    for row in [header, ["---"] * len(header), *rows]:
+        cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |")
+    print(flush=True)

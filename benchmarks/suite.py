@@ -1,0 +1,37 @@
+"""The 18 benchmark sets. docs/benchmarks.md says what they are and who made them."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+
+EMBEDDINGS = ["agnews", "banking77", "cifar10", "googlenews", "stackoverflow"]
+TABLES = ["letter", "optdigits", "pendigits", "satimage", "segment", "texture"]
+IMAGES = ["fashion", "mnist"]
+SKEWED = ["cifar10-20", "mnist-100", "mnist-20", "pendigits-20", "stackoverflow-20"]
+SUITE = sorted(EMBEDDINGS + TABLES + IMAGES + SKEWED)
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
+
+
+def load(name, data, *, flat=True):
+    """Return a set's items and true classes. Images are rows in [0, 1] when `flat`."""
+    source, _, skew = name.partition("-")
+    arrays = read_fashion() if source == "fashion" else np.load(data / "suite" / f"{source}.npz")
+    rows = arrays[f"rows_{skew}"] if skew else slice(None)
+    X, y = arrays["X"][rows], arrays["y"][rows]
+    if source in EMBEDDINGS:
+        X = X.astype(np.float32)
+        X /= np.linalg.norm(X, axis=1, keepdims=True)
+    elif source in IMAGES and flat:
+        X = X.reshape(len(X), -1) / np.float32(255)
+    return X, y
+
+
+def read_fashion():
+    def read(kind, header):
+        files = (FASHION / f"{part}-{kind}-ubyte.gz" for part in ("train", "t10k"))
+        content = b"".join(gzip.decompress(file.read_bytes())[header:] for file in files)
+        return np.frombuffer(content, np.uint8).copy()
+
+    return {"X": read("images-idx3", 16).reshape(-1, 28, 28), "y": read("labels-idx1", 8)}

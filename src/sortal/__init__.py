@@ -1,0 +1,28 @@
+"""Find the kinds hidden in unlabeled data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sortal import datasets, metrics
+    from sortal.kinds.clusterer import Clusterer
+    from sortal.kinds.imsat import IMSAT
+    from sortal.loading import load
+
+__version__ = "0.1.0"
+__all__ = ["IMSAT", "Clusterer", "datasets", "load", "metrics"]
+
+_HOMES = {"Clusterer": "kinds.clusterer", "IMSAT": "kinds.imsat", "load": "loading"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import public names on first use, so that `sortal --help` does not wait for torch."""
+    if name in _HOMES:
+        return getattr(import_module(f"sortal.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"sortal.{name}")
+    raise AttributeError(f"module 'sortal' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,34 @@
+"""The `sortal` command: parse, call, print."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from sortal.cli.parser import build_parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A refusal is one line on standard error."""
+    options = vars(build_parser().parse_args(arguments))
+    try:
+        from sortal.cli import commands  # brings in torch, which --help must not wait for
+
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_note
+            getattr(commands, options.pop("command"))(**options)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"sortal: {place}{error.strerror or error}", file=sys.stderr)
+        return 1
+    except (ValueError, FloatingPointError) as error:
+        print(f"sortal: {' '.join(str(error).split())}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("sortal: stopped", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _show_note(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"Note: {message}", file=sys.stderr)

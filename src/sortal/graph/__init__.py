@@ -1,0 +1,1 @@
+"""Neighbours, and the cluster tree that is built on them."""

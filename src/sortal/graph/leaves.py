@@ -1,0 +1,74 @@
+"""Leaves: a few hundred small groups of points, each almost surely of one kind."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from sortal.graph.links import Graph, membership, random_walk
+from sortal.graph.neighbours import find_centres, search
+from sortal.types import Floats, Ints
+
+SMOOTHING_STEPS = 6
+VOTING_ROUNDS = 6
+CROWDING = 0.1  # the share of a point's votes that a leaf of average size forfeits
+
+
+@dataclass(frozen=True)
+class Leaves:
+    """Each point's leaf, and all that the tree needs to know of a leaf. Every total adds up."""
+
+    labels: Ints
+    links: Floats  # (leaves, leaves), as shares of all link weight
+    counts: Floats
+    sums: Floats  # (leaves, d), of points divided by the data's radius
+    squares: Floats  # of their lengths
+
+
+def find_leaves(
+    points: Floats, graph: Graph, n_leaves: int, at_least: int, rng: np.random.Generator
+) -> Leaves:
+    """Smooth the points along the graph, run k-means, then let neighbours vote on the borders."""
+    walk, smooth = random_walk(graph.links), points
+    for _ in range(SMOOTHING_STEPS):
+        smooth = walk @ smooth
+    labels = _nearest_centre(smooth, n_leaves, rng)
+    if labels.max() + 1 < at_least:  # smoothing has made some points equal
+        labels = _nearest_centre(points, n_leaves, rng)
+    for _ in range(VOTING_ROUNDS):
+        voted = _vote(walk, labels, rng)
+        if voted.max() + 1 >= at_least:
+            labels = voted
+    return _summarise(points, graph, labels)
+
+
+def _nearest_centre(points: Floats, n_centres: int, rng: np.random.Generator) -> Ints:
+    return _renumber(search(points, find_centres(points, n_centres, rng), 1).rows[:, 0])
+
+
+def _vote(walk: sparse.csr_array, labels: Ints, rng: np.random.Generator) -> Ints:
+    """Move points to the leaf they link to most. A fifth sit out, or pairs would swap for ever."""
+    votes = walk @ membership(labels)
+    sizes = np.bincount(labels)
+    scores = votes.data - (CROWDING * sizes / sizes.mean()).astype(np.float32)[votes.indices]
+    starts = votes.indptr[:-1]
+    best = np.repeat(np.maximum.reduceat(scores, starts), np.diff(votes.indptr))
+    winners = np.maximum.reduceat(np.where(scores == best, votes.indices, 0), starts)
+    return _renumber(np.where(rng.random(len(labels)) < 0.8, winners, labels))
+
+
+def _renumber(labels: Ints) -> Ints:
+    return np.cumsum(np.bincount(labels) > 0)[labels] - 1
+
+
+def _summarise(points: Floats, graph: Graph, labels: Ints) -> Leaves:
+    members = membership(labels)
+    links = (members.T.tocsr() @ (graph.links @ members)).toarray().astype(np.float64)
+    unit = points.astype(np.float64) / (np.sqrt(points.var(axis=0).sum()) or 1.0)
+    return Leaves(
+        labels,
+        (links + links.T) / (2 * links.sum()),
+        np.bincount(labels).astype(np.float64),
+        members.T @ unit,
+        members.T @ np.square(unit).sum(axis=1),
+    )

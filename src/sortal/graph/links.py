@@ -1,0 +1,57 @@
+"""The weighted graph that joins each point to its neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from sortal.graph.neighbours import find_neighbours
+from sortal.types import Floats, Ints
+
+MAX_NEIGHBOURS = 40
+ONE_WAY = 0.2  # what a link counts for when only one end chose it
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Symmetric link weights `(n, n)`, and a link's mean length as a share of the data's radius."""
+
+    links: sparse.csr_array
+    step: float
+
+
+def build_graph(points: Floats, rng: np.random.Generator) -> Graph:
+    """Link two or more points. A neighbour of rank r weighs 1 / (r + 1), so density plays no part.
+
+    Mutual links count for most: in many dimensions a few hubs are near to everything.
+    """
+    n = len(points)
+    rows, distances = find_neighbours(points, min(MAX_NEIGHBOURS, int(np.sqrt(n))), rng)
+    weights = 1 / np.arange(2, rows.shape[1] + 2, dtype=np.float32)
+    chosen = rows_matrix(rows, weights, n)
+    chosen.sort_indices()
+    returned = chosen.T.tocsr()
+    links = ONE_WAY * (chosen + returned) + (chosen * returned).sqrt()
+    length = np.average(distances.mean(axis=0), weights=weights)
+    radius = np.sqrt(points.var(axis=0).sum())
+    return Graph(links, float(length / radius) if length else 1.0)
+
+
+def rows_matrix(columns: Ints, weights: Floats | float, width: int) -> sparse.csr_array:
+    """The sparse matrix whose row i holds `weights` at `columns[i]`."""
+    n, k = columns.shape
+    values = np.broadcast_to(weights, (n, k)).astype(np.float32).ravel()
+    starts = np.arange(0, n * k + 1, k, dtype=np.int32)
+    return sparse.csr_array((values, columns.ravel().astype(np.int32), starts), shape=(n, width))
+
+
+def membership(labels: Ints) -> sparse.csr_array:
+    """The one-hot matrix `(n, groups)` of labels that count from 0."""
+    return rows_matrix(labels[:, None], 1.0, int(labels.max()) + 1)
+
+
+def random_walk(links: sparse.csr_array) -> sparse.csr_array:
+    """The chance of stepping from each point to each other."""
+    walk = links.copy()
+    walk.data /= np.repeat(links.sum(axis=1), np.diff(links.indptr))
+    return walk

@@ -1,0 +1,110 @@
+"""Nearest neighbours from matrix products, with no n × n matrix.
+
+Points are split into k-means cells. Each cell is then compared with a fixed budget of candidates,
+taken from the cells that its members lie nearest to. Sets within the budget are searched exactly.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sortal.training import as_tensor
+from sortal.types import Floats, Ints
+
+CANDIDATES = 4096  # compared with each point
+CELL_SIZE = 160
+BLOCK = 2**21  # distances held at once; this many stay in the processor's cache
+GROUP = 8  # columns that `_smallest` rules out at a stroke
+
+
+class Neighbours(NamedTuple):
+    """Row numbers and Euclidean distances, each `(n, k)`, nearest first."""
+
+    rows: Ints
+    distances: Floats
+
+
+def find_neighbours(points: Floats, k: int, rng: np.random.Generator) -> Neighbours:
+    """Return each point's `k` nearest other points, or all of them if there are fewer."""
+    k = min(k, len(points) - 1)
+    x = as_tensor(points)
+    rows = torch.empty(len(x), k + 1, dtype=torch.int64)
+    distances = torch.empty(len(x), k + 1)
+    for members, candidates in _searches(x, rng):
+        found, distances[members] = _search(x[members], x.index_select(0, candidates), k + 1)
+        rows[members] = candidates[found]
+    # Rounding can put a close neighbour before the point itself, or crowd the point out.
+    itself = rows == torch.arange(len(x))[:, None]
+    itself[:, -1] |= ~itself.any(dim=1)
+    shape = (len(x), k)
+    return Neighbours(rows[~itself].view(shape).numpy(), distances[~itself].view(shape).numpy())
+
+
+def search(queries: Floats, references: Floats, k: int) -> Neighbours:
+    """Return each query's `k` nearest references, exactly."""
+    rows, distances = _search(as_tensor(queries), as_tensor(references), min(k, len(references)))
+    return Neighbours(rows.numpy(), distances.numpy())
+
+
+def find_centres(points: Floats, n_centres: int, rng: np.random.Generator) -> Floats:
+    """Return rough k-means centres: a few of Lloyd's steps on a sample, from random points."""
+    sample = as_tensor(points[rng.permutation(len(points))[: 32 * n_centres]])
+    centres = sample[:n_centres].clone()
+    for _ in range(4):
+        cell = _search(sample, centres, 1)[0][:, 0]
+        sizes = torch.bincount(cell, minlength=len(centres))[:, None]
+        sums = torch.zeros_like(centres).index_add_(0, cell, sample)
+        centres = torch.where(sizes > 0, sums / sizes, centres)
+    return centres.numpy()
+
+
+def _searches(x: Tensor, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yield the members of each cell, with the candidates for their neighbours."""
+    if len(x) <= 1.5 * CANDIDATES:
+        yield torch.arange(len(x)), torch.arange(len(x))
+        return
+    centres = torch.from_numpy(find_centres(x.numpy(), len(x) // CELL_SIZE, rng))
+    near = _search(x, centres, 16)[0]
+    sizes = torch.bincount(near[:, 0], minlength=len(centres))
+    cells = near[:, 0].argsort(stable=True).split(sizes.tolist())
+    vote = 1 / torch.arange(1, near.shape[1] + 1)
+    for own, members in enumerate(cells):
+        if len(members) == 0:
+            continue
+        votes = torch.bincount(near[members].ravel(), vote.repeat(len(members)), len(centres))
+        votes[own] = torch.inf
+        ranking = votes.argsort(descending=True, stable=True)
+        n_cells = int(torch.searchsorted(sizes[ranking].cumsum(0), CANDIDATES)) + 1
+        yield members, torch.cat([cells[cell] for cell in ranking[:n_cells].tolist()])
+
+
+def _search(queries: Tensor, references: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    # ‖q − r‖² = ‖q‖² + ‖r‖² − 2 q·r cancels badly far from the origin, so move the origin.
+    origin = references.mean(dim=0)
+    references = references - origin
+    lengths = references.square().sum(dim=1)
+    rows, distances = [], []
+    for block in (queries - origin).split(max(1, BLOCK // len(references))):
+        scores, found = _smallest(torch.addmm(lengths, block, references.T, alpha=-2), k)
+        rows.append(found)
+        distances.append(scores + block.square().sum(dim=1, keepdim=True))
+    return torch.cat(rows), torch.cat(distances).clamp(min=0).sqrt()
+
+
+def _smallest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`topk` of each row, but faster: the k least values lie in the k groups of least minimum."""
+    n, width = scores.shape
+    n_groups = width // GROUP
+    if k == 1:
+        return scores.min(dim=1, keepdim=True)
+    if n_groups < 4 * k:
+        return scores.topk(k, largest=False)
+    minima = scores[:, : GROUP * n_groups].view(n, GROUP, n_groups).amin(dim=1)
+    groups = minima.topk(k, largest=False, sorted=False).indices
+    columns = (groups[:, :, None] + n_groups * torch.arange(GROUP)).flatten(1)
+    columns = torch.cat([columns, torch.arange(GROUP * n_groups, width).expand(n, -1)], dim=1)
+    values, chosen = scores.gather(1, columns).topk(k, largest=False)
+    return values, columns.gather(1, chosen)

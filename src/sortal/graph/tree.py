@@ -1,0 +1,141 @@
+"""The cluster tree: leaves merged two at a time, and how well each cluster holds up.
+
+Merges are an array `(leaves − 1, 2)` as in SciPy: nodes 0 to m − 1 are the m leaves, and row i
+joins two nodes into node m + i.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sortal.graph.leaves import Leaves
+from sortal.types import Bools, Floats, Ints
+
+SIZE_POWER = 0.8
+BACKGROUND = 0.0025  # a faint link between all points, which puts islands in order too
+MIN_VARIANCE = 1e-4
+N_RIVALS = 8
+LINK_NOISE = 0.7  # the standard deviation of the logarithm of a rival's link
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The merges, and those of rival trees grown from the same leaves with noisy links."""
+
+    merges: Ints
+    rivals: Ints  # (N_RIVALS, leaves − 1, 2)
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.merges) + 1
+
+    def cut(self, n_clusters: int, sizes: Ints) -> tuple[Ints, Floats]:
+        """Return each leaf's cluster, numbered from the largest, and each cluster's stability.
+
+        Leaves of size 0 do not count towards `n_clusters`, and their cluster is −1. Stability is
+        the mean Jaccard index of a cluster with its best match in each rival's cut.
+        """
+        used = sizes > 0
+        ours = _cut(self.merges, n_clusters, used)
+        ours = (-np.bincount(ours, sizes[used])).argsort(kind="stable").argsort()[ours]
+        matches = []
+        for rival in self.rivals:
+            pairs = ours, _cut(rival, n_clusters, used)
+            shared = sparse.coo_array((sizes[used], pairs)).toarray()
+            either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+            matches.append((shared / either).max(axis=1))
+        clusters = np.full(self.n_leaves, -1)
+        clusters[used] = ours
+        return clusters, np.mean(matches, axis=0)
+
+    def descend(self, chances: Floats, sizes: Ints) -> Ints:
+        """Return the leaf that each item reaches from the root by taking the likelier branch.
+
+        `chances` is `(items, leaves)`. A branch whose leaves all have size 0 is never taken.
+        """
+        mass = node_totals(self.merges, chances.T)
+        mass[node_totals(self.merges, sizes) == 0] = -1
+        nodes = np.full(len(chances), len(mass) - 1)
+        while len(items := np.flatnonzero(nodes >= self.n_leaves)):
+            left, right = self.merges[nodes[items] - self.n_leaves].T
+            nodes[items] = np.where(mass[left, items] >= mass[right, items], left, right)
+        return nodes
+
+
+def grow_tree(leaves: Leaves, rng: np.random.Generator) -> Tree:
+    """Merge the leaves, and do so again for each rival."""
+    rivals = []
+    for _ in range(N_RIVALS):
+        noise = np.triu(rng.normal(0, LINK_NOISE, leaves.links.shape), 1)
+        rivals.append(merge(replace(leaves, links=leaves.links * np.exp(noise + noise.T))))
+    return Tree(merge(leaves), np.stack(rivals))
+
+
+def merge(leaves: Leaves) -> Ints:
+    """Join the two clusters of highest affinity until one is left.
+
+        affinity(a, b) = links(a, b) / (extent(a)·extent(b)),     extent = volume^0.8 · σ
+
+    Volume is a cluster's total link weight and σ its root-mean-square radius. A power under 1 lets
+    a rare kind stand beside a common one. σ joins the pieces of a narrow kind, which few links
+    hold together, before it joins two broad kinds that overlap.
+    """
+    m = len(leaves.links)
+    volumes = leaves.links.sum(axis=1)
+    links = leaves.links + BACKGROUND * np.outer(volumes, volumes)
+    np.fill_diagonal(links, 0)
+    totals = np.column_stack([volumes, leaves.counts, leaves.squares, leaves.sums])
+    weights = 1 / _extent(totals)
+    nodes, merges = np.arange(m), np.empty((m - 1, 2), dtype=np.int64)
+    best, partner = np.zeros(m), np.zeros(m, dtype=np.int64)
+    stale = np.arange(m)
+    for step in range(m - 1):
+        # Each pair is up to date in the row of whichever side changed last, and that is enough.
+        affinity = links[stale] * weights * weights[stale, None]
+        best[stale], partner[stale] = affinity.max(axis=1), affinity.argmax(axis=1)
+        a = best.argmax()
+        b = partner[a]
+        merges[step] = nodes[a], nodes[b]
+        nodes[a] = m + step
+        totals[a] += totals[b]
+        links[a] = links[:, a] = links[a] + links[b]
+        links[a, a] = weights[b] = best[b] = 0
+        weights[a] = 1 / _extent(totals[a])
+        stale = np.flatnonzero(((partner == a) | (partner == b)) & (weights > 0))
+    return merges
+
+
+def _extent(totals: Floats) -> Floats:
+    volume, count, squares, sums = totals[..., 0], totals[..., 1], totals[..., 2], totals[..., 3:]
+    variance = squares / count - np.square(sums).sum(axis=-1) / count**2
+    return volume**SIZE_POWER * np.sqrt(np.abs(variance) + MIN_VARIANCE)
+
+
+def node_totals(merges: Ints, values: NDArray[Any]) -> NDArray[Any]:
+    """Extend the leaves' `values` (on the first axis) to all nodes, by summing.
+
+    >>> node_totals(np.array([[0, 2], [1, 3]]), np.array([1, 10, 100]))
+    array([  1,  10, 100, 101, 111])
+    """
+    totals = np.empty((2 * len(values) - 1, *values.shape[1:]), values.dtype)
+    totals[: len(values)] = values
+    for node, (a, b) in enumerate(merges.tolist(), start=len(values)):
+        totals[node] = totals[a] + totals[b]
+    return totals
+
+
+def _cut(merges: Ints, n_clusters: int, used: Bools) -> Ints:
+    """Undo merges from the root until the used leaves form `n_clusters`; return their clusters."""
+    m = len(used)
+    divides = node_totals(merges, used)[merges].all(axis=1)
+    top = np.zeros(2 * m - 1, dtype=np.int64)
+    count = 1
+    for step in reversed(range(m - 1)):
+        top[merges[step]] = top[m + step]
+        if divides[step] and count < n_clusters:
+            top[merges[step, 1]] = count
+            count += 1
+    return top[:m][used]

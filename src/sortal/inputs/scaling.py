@@ -1,0 +1,86 @@
+"""Putting measurements and pixels on a common scale, learned from the items themselves."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sortal.inputs.items import sample_rows
+from sortal.types import Floats, Ints, Items
+
+SAMPLE = 4096  # rows, for medians and quantiles
+
+
+@dataclass(frozen=True)
+class ColumnScaling:
+    """Centres each column on its median and divides by its range. Gaps become the median.
+
+    The range, unlike the standard deviation, leaves alone a pixel that is seldom lit. A wild value
+    would stretch it, so it is capped at four times a large deviation (the 90th percentile of those
+    that are not zero), and what lies beyond it grows only as a logarithm.
+    """
+
+    centre: Floats
+    factor: Floats  # 0 for a constant column
+
+    @classmethod
+    def fit(cls, items: Items, rng: np.random.Generator, *, each_column: bool = True) -> Self:
+        """Without `each_column`, all columns share one factor and so keep their relative sizes."""
+        sample = _dense(items[sample_rows(np.arange(items.shape[0]), SAMPLE, rng)])
+        sample = np.where(np.isfinite(sample), sample, np.nan).T.astype(np.float64, order="C")
+        centre = np.nan_to_num(_quantile(sample, 0.5))
+        deviations = np.abs(sample - centre[:, None])
+        large = _quantile(np.where(deviations > 0, deviations, np.nan), 0.9)
+        whole = _dense(items)
+        span = np.fmax.reduce(whole).astype(np.float64) - np.fmin.reduce(whole)
+        # Few deviations say little about which of them are wild.
+        spread = np.fmin(span, np.where((deviations > 0).sum(axis=1) >= 10, 4 * large, np.inf))
+        spread = np.where(np.isfinite(spread), spread, 4 * large)
+        rounding = 2 * np.finfo(_working_type(items)).eps * np.abs(centre)
+        varies = spread > rounding
+        if not each_column:
+            spread[:] = span[varies & np.isfinite(span)].max(initial=spread[varies].max(initial=0))
+        return cls(centre, np.divide(1, spread, out=np.zeros_like(spread), where=varies))
+
+    def __call__(self, items: Items) -> Floats:
+        dtype = _working_type(items)
+        with np.errstate(invalid="ignore"):
+            scaled = (_dense(items) - self.centre.astype(dtype)) * self.factor.astype(dtype)
+        far = ~(np.abs(scaled) <= 1)
+        values = np.nan_to_num(scaled[far], posinf=0, neginf=0)
+        scaled[far] = np.sign(values) * (1 + np.log(np.abs(values).clip(min=1)))
+        return scaled.astype(np.float32, copy=False)
+
+
+@dataclass(frozen=True)
+class PixelScaling:
+    """Turns images into `(n, channels, h, w)`, with the values seen in `fit` spanning −1 to 1."""
+
+    centre: float
+    factor: float
+
+    @classmethod
+    def fit(cls, images: NDArray[Any]) -> Self:
+        low, high = float(images.min()), float(images.max())
+        return cls((low + high) / 2, 2 / (high - low) if high > low else 0.0)
+
+    def __call__(self, images: NDArray[Any]) -> Floats:
+        scaled = (images.astype(_working_type(images)) - self.centre) * self.factor
+        return scaled.astype(np.float32).reshape(*images.shape[:3], -1).transpose(0, 3, 1, 2)
+
+
+def _working_type(items: Items) -> np.dtype[Any]:
+    """float32 where that holds every value, so that a small spread about a large mean survives."""
+    return np.result_type(items.dtype, np.float32)
+
+
+def _dense(items: Items) -> NDArray[Any]:
+    return items.toarray() if sparse.issparse(items) else items  # type: ignore[union-attr]
+
+
+def _quantile(rows: Floats, level: float) -> Floats:
+    """Each row's quantile, skipping NaN: `np.nanquantile` without its loop over rows."""
+    last: Ints = np.maximum((~np.isnan(rows)).sum(axis=1, keepdims=True) - 1, 0)
+    return np.take_along_axis(np.sort(rows), (level * last).astype(int), axis=1)[:, 0]

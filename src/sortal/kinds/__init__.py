@@ -1,0 +1,1 @@
+"""Estimators that sort items into clusters."""

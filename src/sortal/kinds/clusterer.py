@@ -1,0 +1,249 @@
+"""The default recipe. docs/clustering.md explains each stage."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
+
+from sortal.estimator import Estimator, in_blocks
+from sortal.graph.leaves import find_leaves
+from sortal.graph.levels import choose_level
+from sortal.graph.links import build_graph, membership
+from sortal.graph.tree import grow_tree
+from sortal.inputs.items import check_items, distinct_rows, require_items, sample_rows
+from sortal.inputs.projection import fit_projection
+from sortal.kinds.head import fit_head
+from sortal.kinds.images import ImageFeatures
+from sortal.kinds.lineage import find_sources
+from sortal.kinds.novelty import Novelty
+from sortal.training import Trainer, as_tensor
+from sortal.types import Bools, Floats, Ints, Items
+
+MAX_CLUSTERS = 1000
+MAX_POINTS = 40_000  # distinct items that a fit learns from; all are labelled
+COMPONENTS = 64
+LEAVES = 250
+LEAF_SIZE = 6  # the fewest points a leaf should average
+FEW_VALUES = 20
+MANY_COPIES = 10
+
+#: Items → points `(n, d)` of about unit length, and the length `(n,)` that those leave out.
+Features = Callable[[Items], tuple[Floats, Floats]]
+
+
+class Assignment(NamedTuple):
+    """Each item's cluster, the probability of that cluster, and whether the item is far out."""
+
+    clusters: Ints
+    confidence: Floats
+    outlier: Bools
+
+
+class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+    """Find clusters of any size and shape in vectors, sparse matrices or images.
+
+        items → features → neighbour graph → leaves → tree → a network over the leaves
+
+    Parameters
+    ----------
+    n_clusters
+        The number of clusters, up to 1,000. None finds it from the data.
+    scale
+        Whether each column gets its own scale. Turn this off when columns share a unit and their
+        relative spreads matter, as with map coordinates or principal components.
+    random_state, device, verbose
+        The seed; "auto", "cpu" or "cuda"; whether to show progress.
+
+    Attributes
+    ----------
+    labels_
+        Each training item's cluster, equal to `predict(X)`.
+    n_clusters_
+        The number of clusters.
+    clusters_
+        Their ids, in the order of the next two attributes and of `predict_proba`'s columns. They
+        count from 0, largest cluster first, unless `fit` was given a `previous` model.
+    proportions_
+        Each cluster's share of the training items.
+    stability_
+        How well each cluster survives noise in the graph, from 0 to 1.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, _ = make_blobs([300, 100, 50], n_features=5, random_state=0)
+    >>> Clusterer().fit(X).proportions_.round(2)
+    array([0.67, 0.22, 0.11])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "n_clusters": [Interval(Integral, 1, MAX_CLUSTERS, closed="both"), None],
+        "scale": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        scale: bool = True,
+        random_state: Any = 0,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.scale = scale
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: None = None, *, previous: object = None) -> Self:
+        """Learn the clusters. Copies of an item count once, except in `proportions_`.
+
+        Clusters that continue those of a `previous` Clusterer keep their ids, and others get ids
+        that it never used.
+        """
+        self._validate_params()
+        if not isinstance(previous, Clusterer | None):
+            raise ValueError(f"previous must be a Clusterer, not {type(previous).__name__}.")
+        previous = copy.copy(previous)  # it may be this very model
+        if previous:
+            previous._check(X)
+        items = check_items(self, X, fitting=True)
+        require_items(items, self.n_clusters or 1)
+        trainer = Trainer(self.random_state, self.device, self.verbose)
+        distinct, copies = distinct_rows(items)
+        sample = sample_rows(distinct, MAX_POINTS, trainer.rng)
+        n_clusters = self.n_clusters
+        if n_clusters is None and len(distinct) <= FEW_VALUES and np.median(copies) >= MANY_COPIES:
+            n_clusters = len(distinct)  # a few values, over and over, are their own kinds
+
+        # A graph needs two points, so a lone one stands twice.
+        n_clusters = self._learn(items[np.resize(sample, max(2, len(sample)))], n_clusters, trainer)
+        self.leaf_sizes_ = np.ones(self.tree_.n_leaves, dtype=np.int64)  # all are open at first
+        self.leaves_ = in_blocks(self._leaves, items, self.verbose).astype(np.int16)
+        self.leaf_sizes_ = np.bincount(self.leaves_, minlength=self.tree_.n_leaves)
+        self._set_level(n_clusters)
+        if previous:
+            self._inherit(previous, items[sample], self.labels_[sample])
+        return self
+
+    def predict(self, X: Any) -> Ints:
+        """Return each item's cluster."""
+        leaves = in_blocks(self._leaves, self._check(X), self.verbose)
+        return self.clusters_[self.columns_[leaves]]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each item's probability of each cluster, `(n, n_clusters_)`."""
+        items = self._check(X)
+        return in_blocks(lambda b: self._chances(self.features_(b)[0]), items, self.verbose)
+
+    def transform(self, X: Any) -> Floats:
+        """Return the network's embedding of each item, `(n, 32)`."""
+
+        def embed(block: Items) -> Floats:
+            return self.head_.embed(as_tensor(self.features_(block)[0])).numpy()
+
+        return in_blocks(embed, self._check(X), self.verbose)
+
+    def score_samples(self, X: Any) -> Floats:
+        """Return how like the training items each item is. Low is unusual; 0 is the most."""
+        items = self._check(X)
+        return -in_blocks(lambda b: self.novelty_.distance(*self.features_(b)), items, self.verbose)
+
+    def assign(self, X: Any) -> Assignment:
+        """Return clusters, confidences and outlier flags, all from one pass over the items."""
+
+        def answer(block: Items) -> Floats:
+            points, left_out = self.features_(block)
+            chances = self._chances(points)
+            outlier = self.novelty_.distance(points, left_out) > self.novelty_.threshold
+            return np.column_stack([chances.argmax(axis=1), chances.max(axis=1), outlier])
+
+        columns, confidence, outlier = in_blocks(answer, self._check(X), self.verbose).T
+        return Assignment(self.clusters_[columns.astype(int)], confidence, outlier.astype(bool))
+
+    def cut(self, n_clusters: int) -> Self:
+        """Return a fitted copy at another level of the tree, with ids from 0, largest first.
+
+        Levels nest: each cluster lies wholly inside one cluster of any coarser level.
+        """
+        check_is_fitted(self)
+        other = copy.deepcopy(self).set_params(n_clusters=n_clusters)
+        other._validate_params()
+        if n_clusters > (finest := np.count_nonzero(self.leaf_sizes_)):
+            raise ValueError(
+                f"This tree has at most {finest} clusters. Fit with n_clusters={n_clusters} instead."
+            )
+        other._set_level(n_clusters)
+        return other
+
+    def _learn(self, items: Items, n_clusters: int | None, trainer: Trainer) -> int:
+        """Run the stages, and return the number of clusters."""
+        rng = trainer.rng
+        if items.ndim > 2:
+            self.features_: Features = ImageFeatures.fit(items, trainer)
+        else:
+            self.features_ = fit_projection(items, COMPONENTS, rng, each_column=self.scale)
+        points, left_out = in_blocks(self.features_, items, self.verbose)
+        graph = build_graph(points, rng)
+        at_least = n_clusters or 2
+        n_leaves = max(3 * at_least, min(LEAVES, len(points) // LEAF_SIZE))
+        leaves = find_leaves(points, graph, n_leaves, at_least, rng)
+        self.tree_ = grow_tree(leaves, rng)
+        self.head_ = fit_head(points, graph, leaves.labels, trainer)
+        self.novelty_ = Novelty.fit(points, left_out, rng)
+        return n_clusters or choose_level(points, graph, leaves, self.tree_.merges, rng)
+
+    def _set_level(self, n_clusters: int) -> None:
+        self.columns_, self.stability_ = self.tree_.cut(n_clusters, self.leaf_sizes_)
+        self.n_clusters_ = self.next_id_ = len(self.stability_)
+        self.clusters_ = np.arange(self.n_clusters_)
+        self.labels_ = self.columns_[self.leaves_]
+        self.proportions_ = np.bincount(self.labels_) / len(self.labels_)
+        if self.n_clusters_ < (self.n_clusters or 0):
+            warnings.warn(
+                f"Made {self.n_clusters_} of the {self.n_clusters} clusters asked for: too few "
+                "items can be told apart.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def _inherit(self, previous: "Clusterer", items: Items, labels: Ints) -> None:
+        def old_label(points: Floats) -> Ints:
+            return previous._chances(points).argmax(axis=1)
+
+        points, left_out = in_blocks(previous.features_, items, self.verbose)
+        sources = find_sources(points, left_out, labels, previous.novelty_, old_label)
+        is_new = sources < 0
+        self.clusters_ = previous.clusters_[sources]
+        self.clusters_[is_new] = previous.next_id_ + np.arange(is_new.sum())
+        self.next_id_ = previous.next_id_ + int(is_new.sum())
+        self.labels_ = self.clusters_[self.labels_]
+
+    def _leaf_chances(self, points: Floats) -> Floats:
+        return self.head_(as_tensor(points)).softmax(dim=1).numpy()
+
+    def _leaves(self, items: Items) -> Ints:
+        return self.tree_.descend(self._leaf_chances(self.features_(items)[0]), self.leaf_sizes_)
+
+    def _chances(self, points: Floats) -> Floats:
+        by_leaf = self._leaf_chances(points)
+        own = self.columns_[self.tree_.descend(by_leaf, self.leaf_sizes_)]
+        used = self.leaf_sizes_ > 0
+        chances = by_leaf[:, used] @ membership(self.columns_[used]) + np.float32(1e-12)
+        # Torn between three clusters, an item can descend to one that is not the likeliest. Such
+        # an item keeps its place in the tree, and the two probabilities are drawn level.
+        rows = np.flatnonzero(chances.argmax(axis=1) != own)
+        chances[rows, own[rows]] = 1.001 * chances[rows].max(axis=1)
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.head_.leaves.in_features

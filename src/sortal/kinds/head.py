@@ -1,0 +1,40 @@
+"""The network that places any item among the leaves of the tree in one forward pass."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from sortal.graph.links import Graph, membership, random_walk
+from sortal.nn.networks import Head
+from sortal.training import Adam, Trainer, Update, one_cycle
+from sortal.types import Floats, Ints
+
+BATCH_SIZE = 512
+MIN_STEPS = 250
+JITTER = 0.5  # link lengths
+
+
+def fit_head(points: Floats, graph: Graph, leaves: Ints, trainer: Trainer) -> Head:
+    """Learn where two steps along the graph lead from each point.
+
+    Unlike a point's own leaf, that target is unsure near a border, so the network is too. Points
+    are jittered, which makes it answer alike for new items nearby.
+    """
+    walk = random_walk(graph.links)
+    n_leaves, width = int(leaves.max()) + 1, points.shape[1]
+    own = membership(leaves)
+    targets = 0.2 * own + 0.8 * (walk @ (walk @ own))
+    head = trainer.start(Head(width, n_leaves))
+    data = trainer.tensor(points)
+    jitter = JITTER * graph.step / np.sqrt(width)
+
+    def terms(rows: Tensor) -> dict[str, Tensor]:
+        noise = torch.randn(len(rows), width, generator=trainer.generator, device=trainer.device)
+        target = trainer.tensor(targets[rows.cpu().numpy()].toarray())
+        return {"leaves": cross_entropy(head(data[rows] + jitter * noise), target)}
+
+    update = Update(list(head.parameters()), terms, Adam(0.01, (0.9, 0.99), schedule=one_cycle))
+    n_steps = max(MIN_STEPS, n_leaves // 2)
+    trainer.train([update], trainer.batches(len(data), BATCH_SIZE), n_steps, "Learning the clusters")
+    return head.eval().cpu()

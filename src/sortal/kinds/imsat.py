@@ -1,0 +1,256 @@
+"""IMSAT: information-maximising self-augmented training (Hu et al. 2017, arXiv 1702.08720)."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval
+from torch import Tensor
+
+from sortal.estimator import Estimator, in_blocks
+from sortal.graph.neighbours import find_neighbours
+from sortal.inputs.items import check_items, distinct_rows, require_items
+from sortal.inputs.projection import SparseProjection
+from sortal.inputs.scaling import ColumnScaling, PixelScaling
+from sortal.nn.distortions import distort
+from sortal.nn.networks import Perceptron, frozen_statistics
+from sortal.nn.perturbations import perturb_adversarially, perturb_randomly
+from sortal.objectives.information import conditional_entropy, consistency, marginal_divergence
+from sortal.training import Adam, Trainer, Update, as_tensor
+from sortal.types import Floats, Ints, Items
+
+AUGMENTATIONS = ("adversarial", "random", "affine")
+NEIGHBOUR = 10  # perturbations are measured in distances to this neighbour
+EPOCHS = 50
+MIN_STEPS = 500
+MAX_DOUBLINGS = 8  # of the penalty
+SPARSE_COMPONENTS = 256
+
+
+class IMSAT(ClusterMixin, Estimator):
+    """Cluster by making a network's classes informative, and steady under augmentation.
+
+    With p = softmax f(x), its batch mean p̄, a prior q and augmentations T of weight w, minimise
+
+        Σ_T w·KL(p ‖ p_T(x))  +  λ·( H(Y|X) + μ·KL(p̄ ‖ q) )
+
+    The defaults are the published setting. It assumes that cluster shares follow the prior, and it
+    is slow; `Clusterer` does neither.
+
+    Parameters
+    ----------
+    n_clusters
+        The network's number of classes. Any that end up empty are dropped.
+    augmentation
+        "adversarial" (VAT), "random" (RPT), "affine" (images only), a dict of these to weights, or
+        None. None with `weight_decay` is RIM.
+    prior
+        The expected share of each cluster, in any unit. Uniform by default.
+    tolerance
+        Makes the marginal term a constraint, KL(p̄ ‖ q) ≤ tolerance·H(q). Only the excess is
+        penalised, and μ doubles until the whole data set meets it.
+    information_weight, marginal_weight
+        λ and μ.
+    adversarial_radius, random_radius
+        The length of a perturbation, as a multiple of the item's distance to its 10th neighbour.
+    hidden_sizes
+        The widths of the hidden layers. `()` is a linear model.
+    n_steps
+        Training steps. The default is 50 passes over the data, and at least 500 steps.
+    batch_size, learning_rate, weight_decay
+        Adam's settings.
+    random_state, device, verbose
+        The seed; "auto", "cpu" or "cuda"; whether to show progress.
+
+    Attributes
+    ----------
+    labels_
+        Each training item's cluster, equal to `predict(X)`.
+    n_clusters_, proportions_
+        The number of clusters in use, and each one's share of the training items.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "n_clusters": [Interval(Integral, 1, None, closed="left")],
+        "augmentation": [str, Mapping, None],
+        "prior": ["array-like", None],
+        "tolerance": [Interval(Real, 0, 1, closed="neither"), None],
+        "information_weight": [Interval(Real, 0, None, closed="left")],
+        "marginal_weight": [Interval(Real, 0, None, closed="left")],
+        "adversarial_radius": [Interval(Real, 0, None, closed="left")],
+        "random_radius": [Interval(Real, 0, None, closed="left")],
+        "hidden_sizes": ["array-like"],
+        "n_steps": [Interval(Integral, 1, None, closed="left"), None],
+        "batch_size": [Interval(Integral, 2, None, closed="left")],
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "weight_decay": [Interval(Real, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        augmentation: str | Mapping[str, float] | None = "adversarial",
+        prior: ArrayLike | None = None,
+        tolerance: float | None = None,
+        information_weight: float = 0.1,
+        marginal_weight: float = 4.0,
+        adversarial_radius: float = 0.25,
+        random_radius: float = 2.5,
+        hidden_sizes: Sequence[int] = (1200, 1200),
+        n_steps: int | None = None,
+        batch_size: int = 250,
+        learning_rate: float = 0.002,
+        weight_decay: float = 0.0,
+        random_state: Any = 0,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.augmentation = augmentation
+        self.prior = prior
+        self.tolerance = tolerance
+        self.information_weight = information_weight
+        self.marginal_weight = marginal_weight
+        self.adversarial_radius = adversarial_radius
+        self.random_radius = random_radius
+        self.hidden_sizes = hidden_sizes
+        self.n_steps = n_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Train on vectors, a sparse matrix or images. Copies of an item count once."""
+        self._validate_params()
+        items = check_items(self, X, fitting=True)
+        require_items(items, self.n_clusters)
+        augmentations, prior = self._augmentations(items), self._prior()
+        trainer = Trainer(self.random_state, self.device, self.verbose)
+        distinct = items[distinct_rows(items)[0]]
+        self.features_ = _fit_features(distinct, trainer.rng)
+        inputs = in_blocks(self._inputs, distinct)
+        sizes = [inputs[0].size, *self.hidden_sizes, self.n_clusters]
+        self.network_ = trainer.start(Perceptron(sizes, batch_norm=True, gain=0.1, last_gain=1e-4))
+        if len(inputs) > 1:
+            self._train(inputs, augmentations, trainer.tensor(prior), trainer)
+        self.network_.eval().cpu()
+
+        classes = in_blocks(lambda block: self._logits(block).argmax(dim=1).numpy(), items)
+        self.used_, self.labels_, counts = np.unique(
+            classes, return_inverse=True, return_counts=True
+        )
+        self.n_clusters_ = len(self.used_)
+        self.proportions_ = counts / counts.sum()
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each item's probability of each cluster, `(n, n_clusters_)`."""
+        items = self._check(X)
+        return in_blocks(lambda block: self._logits(block)[:, self.used_].softmax(1).numpy(), items)
+
+    def predict(self, X: Any) -> Ints:
+        """Return each item's most probable cluster."""
+        return self.predict_proba(X).argmax(axis=1)
+
+    def _inputs(self, items: Items) -> Floats:
+        features = self.features_(items)
+        return features[0] if isinstance(features, tuple) else features
+
+    def _logits(self, items: Items) -> Tensor:
+        return self.network_(as_tensor(self._inputs(items)).flatten(1))
+
+    def _augmentations(self, items: Items) -> dict[str, float]:
+        given = self.augmentation or {}
+        weights = {given: 1.0} if isinstance(given, str) else dict(given)
+        if not set(weights) <= set(AUGMENTATIONS) or min(weights.values(), default=0) < 0:
+            raise ValueError(
+                f"augmentation must be one of {AUGMENTATIONS}, a dict of these to weights of 0 or "
+                f"more, or None; got {self.augmentation!r}."
+            )
+        if "affine" in weights and items.ndim == 2:
+            raise ValueError("Affine augmentation needs images, of shape (n, h, w) or (n, h, w, c).")
+        return weights
+
+    def _prior(self) -> Floats:
+        shares = np.asarray(np.ones(self.n_clusters) if self.prior is None else self.prior, "f4")
+        if shares.shape != (self.n_clusters,) or not np.all((shares > 0) & np.isfinite(shares)):
+            raise ValueError(f"prior must be {self.n_clusters} positive shares; got {self.prior}.")
+        return shares / shares.sum()
+
+    def _train(
+        self, inputs: Floats, augmentations: dict[str, float], prior: Tensor, trainer: Trainer
+    ) -> None:
+        network, data = self.network_, trainer.tensor(inputs)
+        neighbours = find_neighbours(inputs.reshape(len(inputs), -1), NEIGHBOUR, trainer.rng)
+        reach = trainer.tensor(neighbours.distances[:, -1:])
+        allowance = (self.tolerance or 0.0) * torch.special.entr(prior).sum()
+
+        def terms(rows: Tensor) -> dict[str, Tensor]:
+            x = data[rows]
+            logits = network(x.flatten(1))
+            with frozen_statistics(network):
+                changes = {
+                    kind: self._change(kind, x, logits, reach[rows], trainer.generator)
+                    for kind in augmentations
+                }
+            excess = (marginal_divergence(logits, prior) - allowance).relu()
+            return {**changes, "entropy": conditional_entropy(logits), "marginal": excess}
+
+        n_steps = self.n_steps or max(MIN_STEPS, EPOCHS * len(data) // self.batch_size)
+        batches = trainer.batches(len(data), self.batch_size)
+        optimiser = Adam(self.learning_rate, weight_decay=self.weight_decay)
+        for doublings in range(MAX_DOUBLINGS + 1):
+            penalty = self.information_weight * self.marginal_weight * 2**doublings
+            weights = {**augmentations, "entropy": self.information_weight, "marginal": penalty}
+            update = Update(list(network.train().parameters()), terms, optimiser, weights)
+            trainer.train([update], batches, 1 + n_steps // 5 if doublings else n_steps, "IMSAT")
+            if self.tolerance is None or self._divergence(data, prior) <= allowance:
+                return
+        warnings.warn(
+            "The cluster shares did not come within the tolerance of the prior. "
+            "Raise tolerance or n_steps.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+
+    def _change(
+        self, kind: str, x: Tensor, logits: Tensor, reach: Tensor, generator: torch.Generator
+    ) -> Tensor:
+        """How far one kind of augmentation moves the predictions for a batch."""
+
+        def change(moved: Tensor) -> Tensor:
+            return consistency(logits, self.network_(moved))
+
+        if kind == "affine":
+            return change(distort(x, generator).flatten(1))
+        x = x.flatten(1)
+        if kind == "random":
+            return change(perturb_randomly(x, self.random_radius * reach, generator))
+        probe = perturb_randomly(x, reach, generator)
+        return change(perturb_adversarially(x, self.adversarial_radius * reach, probe, change))
+
+    @torch.no_grad()
+    def _divergence(self, data: Tensor, prior: Tensor) -> Tensor:
+        logits = [self.network_.eval()(block.flatten(1)) for block in data.split(4096)]
+        return marginal_divergence(torch.cat(logits), prior)
+
+
+def _fit_features(
+    items: Items, rng: np.random.Generator
+) -> PixelScaling | SparseProjection | ColumnScaling:
+    if items.ndim > 2:
+        return PixelScaling.fit(items)
+    if sparse.issparse(items) and items.shape[1] > SPARSE_COMPONENTS:
+        return SparseProjection.fit(items, SPARSE_COMPONENTS, rng)
+    return ColumnScaling.fit(items, rng)

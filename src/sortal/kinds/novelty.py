@@ -1,0 +1,38 @@
+"""How unusual an item is: its distance from the nearest of many prototypes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sortal.graph.neighbours import find_centres, search
+from sortal.types import Floats
+
+MAX_PROTOTYPES = 2048
+POINTS_PER_PROTOTYPE = 8  # enough that few prototypes sit on one stray point
+FENCE = 3.0  # interquartile ranges above the upper quartile: Tukey's "far out"
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """Prototypes of the training points, and the distance past which an item is an outlier."""
+
+    prototypes: Floats
+    threshold: float
+
+    @classmethod
+    def fit(cls, points: Floats, left_out: Floats, rng: np.random.Generator) -> Self:
+        """Place the prototypes. `left_out` is the length that `points` do not capture."""
+        n = len(points)
+        prototypes = find_centres(points, min(MAX_PROTOTYPES, -(-n // POINTS_PER_PROTOTYPE)), rng)
+        # A prototype that stands for a stray point or two would vouch for them.
+        counts = np.bincount(search(points, prototypes, 1).rows[:, 0], minlength=len(prototypes))
+        prototypes = prototypes[counts >= min(3, counts.max())]
+        distances = cls(prototypes, np.inf).distance(points, left_out)
+        low, high = np.quantile(distances, [0.25, 0.75])
+        return cls(prototypes, float(high + FENCE * (high - low) + 1e-3))
+
+    def distance(self, points: Floats, left_out: Floats) -> Floats:
+        """Return each item's distance from its nearest prototype, counting what was left out."""
+        nearest = self.prototypes[search(points, self.prototypes, 1).rows[:, 0]]
+        return np.hypot(np.linalg.norm(points - nearest, axis=1), left_out)

@@ -1,0 +1,1 @@
+"""Networks and augmentations. All randomness comes from a generator that the caller passes."""

@@ -1,0 +1,38 @@
+"""Changes to images `(batch, channels, height, width)` that keep what they show."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import affine_grid, grid_sample
+
+
+def distort(
+    images: Tensor,
+    generator: torch.Generator,
+    *,
+    rotation: float = 10.0,
+    zoom: float = 0.2,
+    shear: float = 0.3,
+    shift: float = 0.1,
+) -> Tensor:
+    """Warp each image by its own random affine map, extending its edges into any gap.
+
+    The limits are in degrees for `rotation`, and are shares of the image's size otherwise.
+    """
+    n, _, height, width = images.shape
+
+    def uniform(limit: float, *shape: int) -> Tensor:
+        return limit * (2 * torch.rand(n, *shape, generator=generator, device=images.device) - 1)
+
+    identity = torch.eye(2, device=images.device)
+    quarter_turn = images.new_tensor([[0, -1], [1, 0]])
+    sides = images.new_tensor([width, height])
+    with torch.autocast(images.device.type, enabled=False):  # bfloat16 cannot address a pixel
+        angle = uniform(math.radians(rotation), 1, 1)
+        turn = angle.cos() * identity + angle.sin() * quarter_turn
+        stretch = identity * (1 + uniform(zoom, 2, 2)) + (1 - identity) * uniform(shear, 2, 2)
+        linear = turn @ stretch * sides / sides[:, None]  # the grid runs from −1 to 1 on each side
+        maps = torch.cat([linear, uniform(2 * shift, 2, 1)], dim=2)
+        grid = affine_grid(maps, list(images.shape), align_corners=False)
+        return grid_sample(images, grid, padding_mode="border", align_corners=False)

@@ -1,0 +1,80 @@
+"""Networks, and how their weights are drawn."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+
+class Dense(nn.Linear):
+    """A linear layer whose first weights will have variance `gain / fan_in`."""
+
+    def __init__(self, n_inputs: int, n_outputs: int, gain: float) -> None:
+        super().__init__(n_inputs, n_outputs)
+        self.gain = gain
+
+    def reset_parameters(self) -> None:
+        """Leave the weights to `initialise`: torch would draw them from its global generator."""
+
+
+class Perceptron(nn.Sequential):
+    """Dense layers of the given `sizes`, input first, with ReLU between them."""
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        *,
+        batch_norm: bool = False,
+        gain: float = 1.0,
+        last_gain: float = 1.0,
+    ) -> None:
+        super().__init__()
+        self.settings = {"sizes": [int(size) for size in sizes], "batch_norm": batch_norm}
+        for n_inputs, n_outputs in pairwise(sizes[:-1]):
+            self.append(Dense(n_inputs, n_outputs, gain))
+            if batch_norm:
+                self.append(nn.BatchNorm1d(n_outputs))
+            self.append(nn.ReLU(inplace=True))
+        self.append(Dense(sizes[-2], sizes[-1], last_gain))
+
+
+class Head(nn.Module):
+    """Points of about unit length → a short embedding → a logit for each leaf."""
+
+    def __init__(self, n_inputs: int, n_leaves: int, width: int = 256, embedding: int = 32) -> None:
+        super().__init__()
+        self.settings = dict(n_inputs=n_inputs, n_leaves=n_leaves, width=width, embedding=embedding)
+        self.body = Perceptron([n_inputs, width, width, embedding])
+        self.leaves = Dense(embedding, n_leaves, gain=1.0)
+
+    def embed(self, points: Tensor) -> Tensor:
+        return self.body(points * math.sqrt(points.shape[1]))
+
+    def forward(self, points: Tensor) -> Tensor:
+        return self.leaves(self.embed(points))
+
+
+def initialise(network: nn.Module, generator: torch.Generator) -> None:
+    """Draw a network's first weights."""
+    for layer in network.modules():
+        if isinstance(layer, Dense):
+            spread = math.sqrt(layer.gain / layer.weight[0].numel())
+            nn.init.normal_(layer.weight, std=spread, generator=generator)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+
+
+@contextmanager
+def frozen_statistics(network: nn.Module) -> Iterator[None]:
+    """Let batch norm use each batch's statistics without adding them to its running ones."""
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm1d)]
+    for layer in layers:
+        layer.track_running_stats = False
+    try:
+        yield
+    finally:
+        for layer in layers:
+            layer.track_running_stats = True

@@ -1,0 +1,17 @@
+"""Names for the array types that pass between layers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+#: Checked input: vectors `(n, d)`, dense or sparse, or images `(n, h, w)` or `(n, h, w, c)`.
+Items: TypeAlias = NDArray[Any] | csr_array
+
+#: What a model file holds: nested dicts and lists of arrays and JSON values.
+State: TypeAlias = dict[str, Any]
