@@ -10,19 +10,29 @@ from sortal.graph.neighbours import find_centres, search
 from sortal.types import Floats, Ints
 
 SMOOTHING_STEPS = 6
-VOTING_ROUNDS = 6
+VOTING_ROUNDS = 8
 CROWDING = 0.1  # the share of a point's votes that a leaf of average size forfeits
 
 
 @dataclass(frozen=True)
 class Leaves:
-    """Each point's leaf, and all that the tree needs to know of a leaf. Every total adds up."""
+    """Each point's leaf, and all that the tree needs to know of the leaves.
+
+    A row of `totals` is a leaf's volume (its share of all link weight), its number of points, and
+    the sums of their squared lengths and of their coordinates. So a merged cluster's row is the sum
+    of its parts' rows. Lengths are shares of the data's radius.
+    """
 
     labels: Ints
     links: Floats  # (leaves, leaves), as shares of all link weight
-    counts: Floats
-    sums: Floats  # (leaves, d), of points divided by the data's radius
-    squares: Floats  # of their lengths
+    totals: Floats
+    step: float  # the graph's
+
+
+def radius(totals: Floats) -> Floats:
+    """The root-mean-square distance of a cluster's points from their mean, and at least 0.01."""
+    count, squares, sums = totals[..., 1], totals[..., 2], totals[..., 3:]
+    return np.sqrt(squares / count - np.square(sums).sum(axis=-1) / count**2 + 1e-4)
 
 
 def find_leaves(
@@ -65,10 +75,7 @@ def _summarise(points: Floats, graph: Graph, labels: Ints) -> Leaves:
     members = membership(labels)
     links = (members.T.tocsr() @ (graph.links @ members)).toarray().astype(np.float64)
     unit = points.astype(np.float64) / (np.sqrt(points.var(axis=0).sum()) or 1.0)
-    return Leaves(
-        labels,
-        (links + links.T) / (2 * links.sum()),
-        np.bincount(labels).astype(np.float64),
-        members.T @ unit,
-        members.T @ np.square(unit).sum(axis=1),
-    )
+    links = (links + links.T) / (2 * links.sum())
+    squares, sums = members.T @ np.square(unit).sum(axis=1), members.T @ unit
+    totals = np.column_stack([links.sum(axis=1), np.bincount(labels), squares, sums])
+    return Leaves(labels, links, totals, graph.step)

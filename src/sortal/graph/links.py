@@ -8,7 +8,7 @@ from scipy import sparse
 from sortal.graph.neighbours import find_neighbours
 from sortal.types import Floats, Ints
 
-MAX_NEIGHBOURS = 40
+MAX_NEIGHBOURS = 50
 ONE_WAY = 0.2  # what a link counts for when only one end chose it
 
 

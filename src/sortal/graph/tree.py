@@ -1,24 +1,17 @@
-"""The cluster tree: leaves merged two at a time, and how well each cluster holds up.
+"""The cluster tree: its levels, how well each cluster holds up, and the way down to a leaf.
 
 Merges are an array `(leaves − 1, 2)` as in SciPy: nodes 0 to m − 1 are the m leaves, and row i
 joins two nodes into node m + i.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sortal.graph.leaves import Leaves
 from sortal.types import Bools, Floats, Ints
-
-SIZE_POWER = 0.8
-BACKGROUND = 0.0025  # a faint link between all points, which puts islands in order too
-MIN_VARIANCE = 1e-4
-N_RIVALS = 8
-LINK_NOISE = 0.7  # the standard deviation of the logarithm of a rival's link
 
 
 @dataclass(frozen=True)
@@ -26,7 +19,7 @@ class Tree:
     """The merges, and those of rival trees grown from the same leaves with noisy links."""
 
     merges: Ints
-    rivals: Ints  # (N_RIVALS, leaves − 1, 2)
+    rivals: Ints  # (rivals, leaves − 1, 2)
 
     @property
     def n_leaves(self) -> int:
@@ -63,55 +56,6 @@ class Tree:
             left, right = self.merges[nodes[items] - self.n_leaves].T
             nodes[items] = np.where(mass[left, items] >= mass[right, items], left, right)
         return nodes
-
-
-def grow_tree(leaves: Leaves, rng: np.random.Generator) -> Tree:
-    """Merge the leaves, and do so again for each rival."""
-    rivals = []
-    for _ in range(N_RIVALS):
-        noise = np.triu(rng.normal(0, LINK_NOISE, leaves.links.shape), 1)
-        rivals.append(merge(replace(leaves, links=leaves.links * np.exp(noise + noise.T))))
-    return Tree(merge(leaves), np.stack(rivals))
-
-
-def merge(leaves: Leaves) -> Ints:
-    """Join the two clusters of highest affinity until one is left.
-
-        affinity(a, b) = links(a, b) / (extent(a)·extent(b)),     extent = volume^0.8 · σ
-
-    Volume is a cluster's total link weight and σ its root-mean-square radius. A power under 1 lets
-    a rare kind stand beside a common one. σ joins the pieces of a narrow kind, which few links
-    hold together, before it joins two broad kinds that overlap.
-    """
-    m = len(leaves.links)
-    volumes = leaves.links.sum(axis=1)
-    links = leaves.links + BACKGROUND * np.outer(volumes, volumes)
-    np.fill_diagonal(links, 0)
-    totals = np.column_stack([volumes, leaves.counts, leaves.squares, leaves.sums])
-    weights = 1 / _extent(totals)
-    nodes, merges = np.arange(m), np.empty((m - 1, 2), dtype=np.int64)
-    best, partner = np.zeros(m), np.zeros(m, dtype=np.int64)
-    stale = np.arange(m)
-    for step in range(m - 1):
-        # Each pair is up to date in the row of whichever side changed last, and that is enough.
-        affinity = links[stale] * weights * weights[stale, None]
-        best[stale], partner[stale] = affinity.max(axis=1), affinity.argmax(axis=1)
-        a = best.argmax()
-        b = partner[a]
-        merges[step] = nodes[a], nodes[b]
-        nodes[a] = m + step
-        totals[a] += totals[b]
-        links[a] = links[:, a] = links[a] + links[b]
-        links[a, a] = weights[b] = best[b] = 0
-        weights[a] = 1 / _extent(totals[a])
-        stale = np.flatnonzero(((partner == a) | (partner == b)) & (weights > 0))
-    return merges
-
-
-def _extent(totals: Floats) -> Floats:
-    volume, count, squares, sums = totals[..., 0], totals[..., 1], totals[..., 2], totals[..., 3:]
-    variance = squares / count - np.square(sums).sum(axis=-1) / count**2
-    return volume**SIZE_POWER * np.sqrt(np.abs(variance) + MIN_VARIANCE)
 
 
 def node_totals(merges: Ints, values: NDArray[Any]) -> NDArray[Any]:

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from sortal.estimator import Estimator, in_blocks
 from sortal.graph.leaves import find_leaves
-from sortal.graph.levels import choose_level
+from sortal.graph.counting import count_clusters
 from sortal.graph.links import build_graph, membership
-from sortal.graph.tree import grow_tree
+from sortal.graph.merging import grow_tree
 from sortal.inputs.items import check_items, distinct_rows, require_items, sample_rows
 from sortal.inputs.projection import fit_projection
 from sortal.kinds.head import fit_head
@@ -27,7 +27,7 @@ from sortal.training import Trainer, as_tensor
 from sortal.types import Bools, Floats, Ints, Items
 
 MAX_CLUSTERS = 1000
-MAX_POINTS = 40_000  # distinct items that a fit learns from; all are labelled
+MAX_POINTS = 100_000  # distinct items that a fit learns from; all are labelled
 COMPONENTS = 64
 LEAVES = 250
 LEAF_SIZE = 6  # the fewest points a leaf should average
@@ -199,7 +199,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.tree_ = grow_tree(leaves, rng)
         self.head_ = fit_head(points, graph, leaves.labels, trainer)
         self.novelty_ = Novelty.fit(points, left_out, rng)
-        return n_clusters or choose_level(points, graph, leaves, self.tree_.merges, rng)
+        return n_clusters or count_clusters(points, leaves, self.tree_.merges, rng)
 
     def _set_level(self, n_clusters: int) -> None:
         self.columns_, self.stability_ = self.tree_.cut(n_clusters, self.leaf_sizes_)
