@@ -47,8 +47,6 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.three_d_array = True
-        if tags.transformer_tags:
-            tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
 

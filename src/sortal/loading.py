@@ -10,13 +10,14 @@ from sortal.kinds.clusterer import Clusterer
 from sortal.kinds.images import ImageFeatures
 from sortal.kinds.imsat import IMSAT
 from sortal.kinds.novelty import Novelty
-from sortal.nn.networks import Head, Perceptron
+from sortal.nn.networks import Head, ImageEncoder, Perceptron
 
-# Files name these classes and their fields. Renaming one needs a new format version and a migration.
+# Files name these classes and their fields. Renaming one needs a new format and a migration.
 ESTIMATORS: dict[str, type[Clusterer | IMSAT]] = {"Clusterer": Clusterer, "IMSAT": IMSAT}
 PARTS = [
     ColumnScaling,
     Head,
+    ImageEncoder,
     ImageFeatures,
     Novelty,
     Perceptron,
@@ -32,7 +33,7 @@ def load(path: str | PathLike[str]) -> Clusterer | IMSAT:
     state = storage.read(path, PARTS)
     try:
         model = ESTIMATORS[state["estimator"]](**state["arguments"])
-        vars(model).update(state["fitted"], item_shape_=tuple(state["fitted"]["item_shape_"]))
+        model.__dict__.update(state["fitted"], item_shape_=tuple(state["fitted"]["item_shape_"]))
     except (KeyError, TypeError) as error:
         raise storage.ModelFileError(
             f"{path} holds a kind of model that this sortal does not know. Try upgrading sortal."

@@ -166,7 +166,9 @@ def choose_device(name: str) -> torch.device:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     usable = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
     if name not in usable and f"{name}:0" not in usable:
-        raise ValueError(f"There is no device {name!r} here. Choose from auto, {', '.join(usable)}.")
+        raise ValueError(
+            f"There is no device {name!r} here. Choose from auto, {', '.join(usable)}."
+        )
     return torch.device(name)
 
 

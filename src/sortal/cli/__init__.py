@@ -1,9 +1,9 @@
 """The `sortal` command: parse, call, print."""
 
+import functools
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 from sortal.cli.parser import build_parser
 
@@ -15,7 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from sortal.cli import commands  # brings in torch, which --help must not wait for
 
         with warnings.catch_warnings():
-            warnings.showwarning = _show_note
+            show_once = functools.cache(lambda text: print(f"Note: {text}", file=sys.stderr))
+            warnings.showwarning = lambda message, *_, **__: show_once(str(message))
             getattr(commands, options.pop("command"))(**options)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
@@ -28,7 +29,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("sortal: stopped", file=sys.stderr)
         return 130
     return 0
-
-
-def _show_note(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"Note: {message}", file=sys.stderr)

@@ -35,7 +35,11 @@ def cluster(
 def demo(output: Path, n_clusters: int | None, seed: int, device: str) -> None:
     pixels, classes = digits()
     print("Handwritten digits, 8 × 8 pixels (Alpaydin and Kaynak, UCI).")
-    _fit(Source(pixels, truth=classes), output, Clusterer(n_clusters, random_state=seed, device=device))
+    _fit(
+        Source(pixels, truth=classes),
+        output,
+        Clusterer(n_clusters, random_state=seed, device=device),
+    )
 
 
 def predict(model_path: Path, path: Path, output: Path, id_column: str | None) -> None:
@@ -67,4 +71,6 @@ def _protect(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
         if output.is_dir():
             raise ValueError(f"{output} is a folder. Give -o another name.")
         if output.exists() and any(output.samefile(path) for path in inputs):
-            raise ValueError(f"The result would overwrite the input {output}. Give -o another name.")
+            raise ValueError(
+                f"The result would overwrite the input {output}. Give -o another name."
+            )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from sortal.graph.links import Graph, membership, random_walk
 from sortal.graph.neighbours import find_centres, search
@@ -11,6 +12,7 @@ from sortal.types import Floats, Ints
 
 SMOOTHING_STEPS = 6
 VOTING_ROUNDS = 8
+MAX_ISLANDS = 250
 CROWDING = 0.1  # the share of a point's votes that a leaf of average size forfeits
 
 
@@ -45,6 +47,7 @@ def find_leaves(
     labels = _nearest_centre(smooth, n_leaves, rng)
     if labels.max() + 1 < at_least:  # smoothing has made some points equal
         labels = _nearest_centre(points, n_leaves, rng)
+    labels = _set_islands_apart(graph, labels)
     for _ in range(VOTING_ROUNDS):
         voted = _vote(walk, labels, rng)
         if voted.max() + 1 >= at_least:
@@ -54,6 +57,13 @@ def find_leaves(
 
 def _nearest_centre(points: Floats, n_centres: int, rng: np.random.Generator) -> Ints:
     return _renumber(search(points, find_centres(points, n_centres, rng), 1).rows[:, 0])
+
+
+def _set_islands_apart(graph: Graph, labels: Ints) -> Ints:
+    """Split leaves that span unlinked parts of the graph. k-means seldom notices a small one."""
+    _, islands = connected_components(graph.links, connection="strong")  # no transpose needed
+    by_size = (-np.bincount(islands)).argsort(kind="stable").argsort()[islands]
+    return _renumber(labels * MAX_ISLANDS + np.where(by_size < MAX_ISLANDS, by_size, 0))
 
 
 def _vote(walk: sparse.csr_array, labels: Ints, rng: np.random.Generator) -> Ints:

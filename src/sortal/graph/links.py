@@ -10,6 +10,8 @@ from sortal.types import Floats, Ints
 
 MAX_NEIGHBOURS = 50
 ONE_WAY = 0.2  # what a link counts for when only one end chose it
+MAX_STRETCH = 2  # a link's length over the radius of the neighbourhood at its far end
+MIN_LINKS = 5
 
 
 @dataclass(frozen=True)
@@ -19,16 +21,25 @@ class Graph:
     links: sparse.csr_array
     step: float
 
+    def blend(self, other: "Graph", weight: float) -> "Graph":
+        """Add the links of another view of the same points."""
+        step = (self.step + weight * other.step) / (1 + weight)
+        return Graph(self.links + weight * other.links, step)
+
 
 def build_graph(points: Floats, rng: np.random.Generator) -> Graph:
     """Link two or more points. A neighbour of rank r weighs 1 / (r + 1), so density plays no part.
 
-    Mutual links count for most: in many dimensions a few hubs are near to everything.
+    Mutual links count for most: in many dimensions a few hubs are near to everything. A group
+    too small to fill its neighbour lists reaches across empty space, and such bridges are dropped.
     """
     n = len(points)
     rows, distances = find_neighbours(points, min(MAX_NEIGHBOURS, int(np.sqrt(n))), rng)
     weights = 1 / np.arange(2, rows.shape[1] + 2, dtype=np.float32)
-    chosen = rows_matrix(rows, weights, n)
+    bridges = distances > MAX_STRETCH * distances[:, -1][rows]
+    bridges[:, :MIN_LINKS] = False
+    chosen = rows_matrix(rows, np.where(bridges, 0, weights), n)
+    chosen.eliminate_zeros()
     chosen.sort_indices()
     returned = chosen.T.tocsr()
     links = ONE_WAY * (chosen + returned) + (chosen * returned).sqrt()

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from sortal.graph.leaves import Leaves, radius
 from sortal.graph.levels import level_scores
@@ -25,7 +26,7 @@ def grow_tree(leaves: Leaves, rng: np.random.Generator) -> Tree:
     if len(merges) == 0:
         return Tree(merges, merges[None])
     scores = level_scores(leaves, merges)[::-1]
-    bar = np.average(affinities, weights=np.exp((scores - scores.max()) / SOFTNESS)) + MARGIN
+    bar = float(softmax(scores / SOFTNESS) @ affinities) + MARGIN
     rivals = []
     for _ in range(N_RIVALS):
         noise = np.triu(rng.normal(0, LINK_NOISE, leaves.links.shape), 1)

@@ -74,7 +74,7 @@ def node_totals(merges: Ints, values: NDArray[Any]) -> NDArray[Any]:
 def _cut(merges: Ints, n_clusters: int, used: Bools) -> Ints:
     """Undo merges from the root until the used leaves form `n_clusters`; return their clusters."""
     m = len(used)
-    divides = node_totals(merges, used)[merges].all(axis=1)
+    divides = node_totals(merges, used)[merges].min(axis=1)  # both sides hold used leaves
     top = np.zeros(2 * m - 1, dtype=np.int64)
     count = 1
     for step in reversed(range(m - 1)):

@@ -42,7 +42,9 @@ def read_source(
             return _from_table(path, id_column, truth, ignore, columns)
         case ".npy" | ".npz":
             return _from_arrays(path, id_column, truth, ignore)
-    raise ValueError(f"{path}: sortal reads .npy, .npz and .csv files. Save the data as one of these.")
+    raise ValueError(
+        f"{path}: sortal reads .npy, .npz and .csv files. Save the data as one of these."
+    )
 
 
 def _from_table(
@@ -85,7 +87,9 @@ def _from_arrays(
     items = arrays[choices[0]]
     for name in filter(None, [id_column, truth]):
         if arrays[name].shape != items.shape[:1]:
-            raise ValueError(f"{path}: {name} must hold one value for each of {items.shape[0]} items.")
+            raise ValueError(
+                f"{path}: {name} must hold one value for each of {items.shape[0]} items."
+            )
     return Source(
         items,
         None if id_column is None else pl.Series(arrays[id_column].astype(str)),

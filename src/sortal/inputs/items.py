@@ -43,7 +43,7 @@ def check_items(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Items:
 
 
 def _check_finite(items: Items, columns: Any) -> None:
-    values = items.data if sparse.issparse(items) else items
+    values = items if isinstance(items, np.ndarray) else items.data
     if np.isfinite(values.min(initial=0)) and np.isfinite(values.max(initial=0)):
         return
     gaps = ~np.isfinite(values)

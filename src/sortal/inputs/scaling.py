@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from sortal.inputs.items import sample_rows
 from sortal.types import Floats, Ints, Items
@@ -18,7 +17,7 @@ class ColumnScaling:
     """Centres each column on its median and divides by its range. Gaps become the median.
 
     The range, unlike the standard deviation, leaves alone a pixel that is seldom lit. A wild value
-    would stretch it, so it is capped at four times a large deviation (the 90th percentile of those
+    would stretch it, so it is limited by four times a large deviation (the 90th percentile of those
     that are not zero), and what lies beyond it grows only as a logarithm.
     """
 
@@ -31,17 +30,10 @@ class ColumnScaling:
         sample = _dense(items[sample_rows(np.arange(items.shape[0]), SAMPLE, rng)])
         sample = np.where(np.isfinite(sample), sample, np.nan).T.astype(np.float64, order="C")
         centre = np.nan_to_num(_quantile(sample, 0.5))
-        deviations = np.abs(sample - centre[:, None])
-        large = _quantile(np.where(deviations > 0, deviations, np.nan), 0.9)
-        whole = _dense(items)
-        span = np.fmax.reduce(whole).astype(np.float64) - np.fmin.reduce(whole)
-        # Few deviations say little about which of them are wild.
-        spread = np.fmin(span, np.where((deviations > 0).sum(axis=1) >= 10, 4 * large, np.inf))
-        spread = np.where(np.isfinite(spread), spread, 4 * large)
-        rounding = 2 * np.finfo(_working_type(items)).eps * np.abs(centre)
-        varies = spread > rounding
+        spread = _spread(_dense(items), sample, centre)
+        varies = spread > 2 * np.finfo(_working_type(items)).eps * np.abs(centre)  # past rounding
         if not each_column:
-            spread[:] = span[varies & np.isfinite(span)].max(initial=spread[varies].max(initial=0))
+            spread[:] = spread[varies].max(initial=0)
         return cls(centre, np.divide(1, spread, out=np.zeros_like(spread), where=varies))
 
     def __call__(self, items: Items) -> Floats:
@@ -71,13 +63,26 @@ class PixelScaling:
         return scaled.astype(np.float32).reshape(*images.shape[:3], -1).transpose(0, 3, 1, 2)
 
 
+def _spread(items: NDArray[Any], sample: Floats, centre: Floats) -> Floats:
+    """Each column's range, less its wild values. `sample` has a row for each column."""
+    deviations = np.abs(sample - centre[:, None])
+    differs = deviations > 0
+    limit = 4 * _quantile(np.where(differs, deviations, np.nan), 0.9)
+    limit[differs.sum(axis=1) < 10] = np.inf  # too few to say which of them are wild
+    low, high = np.fmin.reduce(items).astype(np.float64), np.fmax.reduce(items)
+    tame = np.where(deviations <= limit[:, None], sample, np.nan)
+    tame_range = np.fmax.reduce(tame, axis=1) - np.fmin.reduce(tame, axis=1)
+    is_tame = (centre - low < limit) & (high - centre < limit)
+    return np.minimum(np.where(is_tame, high - np.where(is_tame, low, 0), tame_range), limit)
+
+
 def _working_type(items: Items) -> np.dtype[Any]:
     """float32 where that holds every value, so that a small spread about a large mean survives."""
     return np.result_type(items.dtype, np.float32)
 
 
 def _dense(items: Items) -> NDArray[Any]:
-    return items.toarray() if sparse.issparse(items) else items  # type: ignore[union-attr]
+    return items if isinstance(items, np.ndarray) else items.toarray()
 
 
 def _quantile(rows: Floats, level: float) -> Floats:

@@ -29,7 +29,10 @@ def read_table(path: Path) -> pl.DataFrame:
     cells = cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
     first = [(cell or "").strip() for cell in cells.row(0)] if len(cells) else []
     numbered = [str(number) for number in range(cells.width)]
-    is_heading = first in (numbered, ["", *numbered[:-1]]) or _is_word(pl.Series(first, dtype=str)).any()
+    is_heading = (
+        first in (numbered, ["", *numbered[:-1]])
+        or _is_word(pl.Series(first, dtype=pl.String)).any()
+    )
     names = first if is_heading else numbered
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{path} has several columns called {listing(repeated)}. Rename them.")

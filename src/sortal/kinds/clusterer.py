@@ -9,12 +9,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from sortal.estimator import Estimator, in_blocks
-from sortal.graph.leaves import find_leaves
 from sortal.graph.counting import count_clusters
+from sortal.graph.leaves import find_leaves
 from sortal.graph.links import build_graph, membership
 from sortal.graph.merging import grow_tree
 from sortal.inputs.items import check_items, distinct_rows, require_items, sample_rows
@@ -33,6 +34,7 @@ LEAVES = 250
 LEAF_SIZE = 6  # the fewest points a leaf should average
 FEW_VALUES = 20
 MANY_COPIES = 10
+PIXEL_WEIGHT = 0.4
 
 #: Items → points `(n, d)` of about unit length, and the length `(n,)` that those leave out.
 Features = Callable[[Items], tuple[Floats, Floats]]
@@ -124,8 +126,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if n_clusters is None and len(distinct) <= FEW_VALUES and np.median(copies) >= MANY_COPIES:
             n_clusters = len(distinct)  # a few values, over and over, are their own kinds
 
-        # A graph needs two points, so a lone one stands twice.
-        n_clusters = self._learn(items[np.resize(sample, max(2, len(sample)))], n_clusters, trainer)
+        if len(sample) == 1:
+            sample = sample.repeat(2)  # a graph needs two points
+        is_whole = np.array_equal(sample, np.arange(items.shape[0]))  # then spare the copy
+        n_clusters = self._learn(items if is_whole else items[sample], n_clusters, trainer)
         self.leaf_sizes_ = np.ones(self.tree_.n_leaves, dtype=np.int64)  # all are open at first
         self.leaves_ = in_blocks(self._leaves, items, self.verbose).astype(np.int16)
         self.leaf_sizes_ = np.bincount(self.leaves_, minlength=self.tree_.n_leaves)
@@ -179,7 +183,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         other._validate_params()
         if n_clusters > (finest := np.count_nonzero(self.leaf_sizes_)):
             raise ValueError(
-                f"This tree has at most {finest} clusters. Fit with n_clusters={n_clusters} instead."
+                f"This tree has at most {finest} clusters. Fit again with n_clusters={n_clusters}."
             )
         other._set_level(n_clusters)
         return other
@@ -193,6 +197,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             self.features_ = fit_projection(items, COMPONENTS, rng, each_column=self.scale)
         points, left_out = in_blocks(self.features_, items, self.verbose)
         graph = build_graph(points, rng)
+        if isinstance(self.features_, ImageFeatures):
+            graph = graph.blend(self.features_.pixel_graph(items, rng), PIXEL_WEIGHT)
         at_least = n_clusters or 2
         n_leaves = max(3 * at_least, min(LEAVES, len(points) // LEAF_SIZE))
         leaves = find_leaves(points, graph, n_leaves, at_least, rng)
@@ -243,6 +249,11 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         rows = np.flatnonzero(chances.argmax(axis=1) != own)
         chances[rows, own[rows]] = 1.001 * chances[rows].max(axis=1)
         return chances / chances.sum(axis=1, keepdims=True)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
 
     @property
     def _n_features_out(self) -> int:

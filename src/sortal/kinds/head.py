@@ -12,29 +12,33 @@ from sortal.types import Floats, Ints
 
 BATCH_SIZE = 512
 MIN_STEPS = 250
-JITTER = 0.5  # link lengths
+JITTER = 0.6  # link lengths
 
 
 def fit_head(points: Floats, graph: Graph, leaves: Ints, trainer: Trainer) -> Head:
     """Learn where two steps along the graph lead from each point.
 
-    Unlike a point's own leaf, that target is unsure near a border, so the network is too. Points
-    are jittered, which makes it answer alike for new items nearby.
+    Unlike a point's own leaf, that target is unsure near a border, so the network is too. A share
+    stays with the own leaf, the more the smaller it is, or tiny leaves would be washed away. Points
+    are jittered, which makes the network answer alike for new items nearby.
     """
     walk = random_walk(graph.links)
     n_leaves, width = int(leaves.max()) + 1, points.shape[1]
     own = membership(leaves)
-    targets = 0.2 * own + 0.8 * (walk @ (walk @ own))
+    moving = 0.8 * (1 - 1 / np.bincount(leaves).astype(np.float32)[leaves, None])
+    targets = (own * (1 - moving) + (walk @ (walk @ own)) * moving).tocsr()
     head = trainer.start(Head(width, n_leaves))
     data = trainer.tensor(points)
-    jitter = JITTER * graph.step / np.sqrt(width)
+    jitter = JITTER * graph.step / np.sqrt(width) * trainer.tensor(moving)
 
     def terms(rows: Tensor) -> dict[str, Tensor]:
         noise = torch.randn(len(rows), width, generator=trainer.generator, device=trainer.device)
         target = trainer.tensor(targets[rows.cpu().numpy()].toarray())
-        return {"leaves": cross_entropy(head(data[rows] + jitter * noise), target)}
+        return {"leaves": cross_entropy(head(data[rows] + jitter[rows] * noise), target)}
 
     update = Update(list(head.parameters()), terms, Adam(0.01, (0.9, 0.99), schedule=one_cycle))
     n_steps = max(MIN_STEPS, n_leaves // 2)
-    trainer.train([update], trainer.batches(len(data), BATCH_SIZE), n_steps, "Learning the clusters")
+    trainer.train(
+        [update], trainer.batches(len(data), BATCH_SIZE), n_steps, "Learning the clusters"
+    )
     return head.eval().cpu()

@@ -179,13 +179,15 @@ class IMSAT(ClusterMixin, Estimator):
                 f"more, or None; got {self.augmentation!r}."
             )
         if "affine" in weights and items.ndim == 2:
-            raise ValueError("Affine augmentation needs images, of shape (n, h, w) or (n, h, w, c).")
+            raise ValueError(
+                "Affine augmentation needs images, of shape (n, h, w) or (n, h, w, c)."
+            )
         return weights
 
     def _prior(self) -> Floats:
         shares = np.asarray(np.ones(self.n_clusters) if self.prior is None else self.prior, "f4")
         if shares.shape != (self.n_clusters,) or not np.all((shares > 0) & np.isfinite(shares)):
-            raise ValueError(f"prior must be {self.n_clusters} positive shares; got {self.prior}.")
+            raise ValueError(f"prior must be {self.n_clusters} positive shares; got {shares}.")
         return shares / shares.sum()
 
     def _train(

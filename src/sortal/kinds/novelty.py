@@ -1,11 +1,13 @@
 """How unusual an item is: its distance from the nearest of many prototypes."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from sortal.graph.neighbours import find_centres, search
+from sortal.inputs.items import sample_rows
 from sortal.types import Floats
 
 MAX_PROTOTYPES = 2048
@@ -23,8 +25,9 @@ class Novelty:
     @classmethod
     def fit(cls, points: Floats, left_out: Floats, rng: np.random.Generator) -> Self:
         """Place the prototypes. `left_out` is the length that `points` do not capture."""
-        n = len(points)
-        prototypes = find_centres(points, min(MAX_PROTOTYPES, -(-n // POINTS_PER_PROTOTYPE)), rng)
+        rows = sample_rows(np.arange(len(points)), POINTS_PER_PROTOTYPE * MAX_PROTOTYPES, rng)
+        points, left_out = points[rows], left_out[rows]
+        prototypes = find_centres(points, math.ceil(len(points) / POINTS_PER_PROTOTYPE), rng)
         # A prototype that stands for a stray point or two would vouch for them.
         counts = np.bincount(search(points, prototypes, 1).rows[:, 0], minlength=len(prototypes))
         prototypes = prototypes[counts >= min(3, counts.max())]

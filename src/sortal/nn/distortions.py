@@ -36,3 +36,10 @@ def distort(
         maps = torch.cat([linear, uniform(2 * shift, 2, 1)], dim=2)
         grid = affine_grid(maps, list(images.shape), align_corners=False)
         return grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+def relight(images: Tensor, generator: torch.Generator, amount: float = 0.15) -> Tensor:
+    """Change each image's contrast about its own mean, and its brightness, by about `amount`."""
+    noise = torch.randn(2, len(images), 1, 1, 1, generator=generator, device=images.device)
+    mean = images.mean(dim=(2, 3), keepdim=True)
+    return (images - mean) * (amount * noise[0]).exp() + mean + amount * noise[1]

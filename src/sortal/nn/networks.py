@@ -20,6 +20,18 @@ class Dense(nn.Linear):
         """Leave the weights to `initialise`: torch would draw them from its global generator."""
 
 
+class Convolution(nn.Conv2d):
+    """A padded convolution with no bias, for use before batch norm."""
+
+    gain = 1 / 3
+
+    def __init__(self, n_inputs: int, n_outputs: int, size: int, stride: int) -> None:
+        super().__init__(n_inputs, n_outputs, size, stride, padding=size // 2, bias=False)
+
+    def reset_parameters(self) -> None:
+        """Leave the weights to `initialise`."""
+
+
 class Perceptron(nn.Sequential):
     """Dense layers of the given `sizes`, input first, with ReLU between them."""
 
@@ -44,11 +56,11 @@ class Perceptron(nn.Sequential):
 class Head(nn.Module):
     """Points of about unit length → a short embedding → a logit for each leaf."""
 
-    def __init__(self, n_inputs: int, n_leaves: int, width: int = 256, embedding: int = 32) -> None:
+    def __init__(self, n_inputs: int, n_leaves: int) -> None:
         super().__init__()
-        self.settings = dict(n_inputs=n_inputs, n_leaves=n_leaves, width=width, embedding=embedding)
-        self.body = Perceptron([n_inputs, width, width, embedding])
-        self.leaves = Dense(embedding, n_leaves, gain=1.0)
+        self.settings = {"n_inputs": n_inputs, "n_leaves": n_leaves}
+        self.body = Perceptron([n_inputs, 256, 256, 32])
+        self.leaves = Dense(32, n_leaves, gain=1.0)
 
     def embed(self, points: Tensor) -> Tensor:
         return self.body(points * math.sqrt(points.shape[1]))
@@ -57,10 +69,29 @@ class Head(nn.Module):
         return self.leaves(self.embed(points))
 
 
+class ImageEncoder(nn.Sequential):
+    """Images `(batch, n_channels, 28, 28)` → embeddings.
+
+    The first layer strides by 4, since on a CPU a large feature map costs more than it gives.
+    """
+
+    SIDE = 28
+
+    def __init__(self, n_channels: int, embedding: int = 64) -> None:
+        super().__init__()
+        self.settings = {"n_channels": n_channels, "embedding": embedding}
+        for shape in [(n_channels, 64, 7, 4), (64, 128, 3, 2)]:
+            self.extend([Convolution(*shape), nn.BatchNorm2d(shape[1]), nn.ReLU(inplace=True)])
+        self.extend(
+            [nn.Flatten(), Perceptron([128 * 4 * 4, 256, embedding], batch_norm=True, gain=1 / 3)]
+        )
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 def initialise(network: nn.Module, generator: torch.Generator) -> None:
     """Draw a network's first weights."""
     for layer in network.modules():
-        if isinstance(layer, Dense):
+        if isinstance(layer, Dense | Convolution):
             spread = math.sqrt(layer.gain / layer.weight[0].numel())
             nn.init.normal_(layer.weight, std=spread, generator=generator)
             if layer.bias is not None:

@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: demo test bench
+
+demo: .venv/installed
+	$(BIN)/sortal demo
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+bench: .venv/installed
+	$(if $(DATA),,$(error Name the data folder: make bench DATA=folder))
+	$(BIN)/pip install --quiet --constraint requirements-dev.txt --editable ".[bench]"
+	$(BIN)/python benchmarks/clustering.py --data "$(DATA)"
+
+.venv/installed: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable .
+	touch $@

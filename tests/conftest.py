@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from sklearn.datasets import make_blobs
+
+from sortal import IMSAT, Clusterer
+
+
+def small_imsat(n_clusters=3, **arguments):
+    return IMSAT(n_clusters, **{"hidden_sizes": (64,), "n_steps": 200, **arguments})
+
+
+@pytest.fixture(params=[Clusterer, small_imsat], ids=["Clusterer", "IMSAT"])
+def make(request):
+    """Each clustering estimator, to be called with its number of clusters."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def blobs():
+    """Three far-apart groups of 100 rows, and their classes."""
+    X, y = make_blobs(300, centers=12 * np.eye(3, 6), random_state=0)
+    X.flags.writeable = False
+    return X, y
+
+
+@pytest.fixture(scope="session")
+def fitted(blobs):
+    return Clusterer().fit(blobs[0])
+
+
+def draw_shapes(n, size=(20, 20), seed=0):
+    """Rings, crosses and bars at random places and sizes, in [0, 1], and their classes."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(3, size=n)
+    down, across = (
+        (np.linspace(-1, 1, side) - rng.uniform(-0.2, 0.2, (n, 1))) / rng.uniform(0.8, 1.2, (n, 1))
+        for side in size
+    )
+    down, across = np.broadcast_arrays(down[:, :, None], across[:, None, :])
+    ring = np.abs(np.hypot(down, across) - 0.55)
+    cross = np.minimum(np.abs(down - across), np.abs(down + across))
+    distance = np.choose(y[:, None, None], [ring, cross, np.abs(down)])
+    return np.exp(-((distance / 0.15) ** 2)), y

@@ -1,0 +1,46 @@
+"""scikit-learn's contract."""
+
+from dataclasses import replace
+
+import pytest
+from conftest import small_imsat
+from sklearn.base import clone
+from sklearn.utils import ClassifierTags, estimator_checks, get_tags
+
+from sortal import Clusterer
+
+# The checks warn on purpose, and some ask for more clusters than their data can fill.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+SPARSE_CHECKS = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"]
+
+
+@estimator_checks.parametrize_with_checks([Clusterer(), small_imsat(n_steps=60)])
+def test_estimator_checks(estimator, check, monkeypatch):
+    if check.func.__name__ in SPARSE_CHECKS:
+        # These two take whatever has predict_proba for a classifier, and read the width to expect
+        # from its classifier tags. Lend it the tags of a two-class one.
+        estimator = clone(estimator).set_params(n_clusters=2)
+        tags = replace(get_tags(estimator), classifier_tags=ClassifierTags(multi_class=False))
+        monkeypatch.setattr(estimator_checks, "get_tags", lambda _: tags)
+    check(estimator)
+
+
+def test_feature_names_are_checked(make):
+    estimator_checks.check_dataframe_column_names_consistency("sortal", make(2))
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_get_feature_names_out_error,
+        estimator_checks.check_transformer_get_feature_names_out,
+        estimator_checks.check_transformer_get_feature_names_out_pandas,
+        estimator_checks.check_set_output_transform,
+        estimator_checks.check_set_output_transform_pandas,
+        estimator_checks.check_set_output_transform_polars,
+    ],
+)
+def test_output_names_and_containers(check):
+    check("Clusterer", Clusterer(2))
