@@ -143,3 +143,9 @@ def test_previous_must_fit_the_same_kind_of_items(fitted):
         Clusterer().fit(np.eye(9), previous=fitted)
     with pytest.raises(ValueError, match="previous must be a Clusterer"):
         Clusterer().fit(np.eye(9), previous="model.sortal")
+
+
+@pytest.mark.parametrize(("n", "width"), [(150, 384), (1500, 384), (1500, 50), (1500, 2)])
+def test_new_items_of_known_kinds_are_seldom_outliers(n, width):
+    X, _ = make_blobs(n + 1000, width, random_state=0)
+    assert Clusterer().fit(X[:n]).assign(X[n:]).outlier.mean() < 0.04

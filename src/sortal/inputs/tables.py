@@ -59,10 +59,14 @@ def to_numbers(table: pl.DataFrame, path: Path) -> pl.DataFrame:
 def escape_formulas(table: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run. `read_table` takes it off.
 
-    >>> escape_formulas(pl.DataFrame({"id": ["=1+1", "0870"]}))["id"].to_list()
-    ["'=1+1", '0870']
+    >>> escape_formulas(pl.DataFrame({"id": ["=1+1", "0870", "-5"]}))["id"].to_list()
+    ["'=1+1", '0870', '-5']
     """
-    return table.with_columns(cs.string().str.replace(f"^({FORMULA})", "'$1"))
+    text = cs.string()
+    is_number = text.str.contains(r"^-\d+$")
+    return table.with_columns(
+        pl.when(is_number).then(text).otherwise(text.str.replace(f"^({FORMULA})", "'$1"))
+    )
 
 
 def _is_word(cells: pl.Series) -> pl.Series:

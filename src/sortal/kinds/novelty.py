@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from sortal.graph.neighbours import find_centres, search
-from sortal.inputs.items import sample_rows
 from sortal.types import Floats
 
 MAX_PROTOTYPES = 2048
@@ -25,13 +24,15 @@ class Novelty:
     @classmethod
     def fit(cls, points: Floats, left_out: Floats, rng: np.random.Generator) -> Self:
         """Place the prototypes. `left_out` is the length that `points` do not capture."""
-        rows = sample_rows(np.arange(len(points)), POINTS_PER_PROTOTYPE * MAX_PROTOTYPES, rng)
-        points, left_out = points[rows], left_out[rows]
-        prototypes = find_centres(points, math.ceil(len(points) / POINTS_PER_PROTOTYPE), rng)
+        # Points lie closer to prototypes that they helped to place, so others set the threshold.
+        order = rng.permutation(len(points))
+        n_placing = min(POINTS_PER_PROTOTYPE * MAX_PROTOTYPES, len(points) * 4 // 5)
+        placing, judging = points[order[:n_placing]], order[n_placing : 2 * n_placing]
+        prototypes = find_centres(placing, math.ceil(n_placing / POINTS_PER_PROTOTYPE), rng)
         # A prototype that stands for a stray point or two would vouch for them.
-        counts = np.bincount(search(points, prototypes, 1).rows[:, 0], minlength=len(prototypes))
+        counts = np.bincount(search(placing, prototypes, 1).rows[:, 0], minlength=len(prototypes))
         prototypes = prototypes[counts >= min(3, counts.max())]
-        distances = cls(prototypes, np.inf).distance(points, left_out)
+        distances = cls(prototypes, np.inf).distance(points[judging], left_out[judging])
         low, high = np.quantile(distances, [0.25, 0.75])
         return cls(prototypes, float(high + FENCE * (high - low) + 1e-3))
 
