@@ -81,10 +81,11 @@ def test_confidence_falls_between_clusters_and_the_score_far_from_them(fitted, b
     X, y = blobs
     a, b = X[y == 0].mean(axis=0), X[y == 1].mean(axis=0)
     path = a + np.linspace(0, 1, 101)[:, None] * (b - a)
-    _, confidence, outlier = fitted.assign(path)
+    confidence = fitted.assign(path).confidence
     assert confidence[[0, -1]].min() > 0.95
     assert confidence.min() < 0.7
-    assert outlier[[0, 50, -1]].tolist() == [False, True, False]
+    assert fitted.score_samples(path).argmin() == pytest.approx(50, abs=15)
+    assert fitted.assign([a, b, 3 * a]).outlier.tolist() == [False, False, True]
     assert fitted.assign(X).outlier.mean() < 0.01
 
 

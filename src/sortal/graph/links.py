@@ -1,5 +1,6 @@
 """The weighted graph that joins each point to its neighbours."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,11 +22,6 @@ class Graph:
     links: sparse.csr_array
     step: float
 
-    def blend(self, other: "Graph", weight: float) -> "Graph":
-        """Add the links of another view of the same points."""
-        step = (self.step + weight * other.step) / (1 + weight)
-        return Graph(self.links + weight * other.links, step)
-
 
 def build_graph(points: Floats, rng: np.random.Generator) -> Graph:
     """Link two or more points. A neighbour of rank r weighs 1 / (r + 1), so density plays no part.
@@ -46,6 +42,12 @@ def build_graph(points: Floats, rng: np.random.Generator) -> Graph:
     length = np.average(distances.mean(axis=0), weights=weights)
     radius = np.sqrt(points.var(axis=0).sum())
     return Graph(links, float(length / radius) if length else 1.0)
+
+
+def blend(graphs: Sequence[Graph], weights: Sequence[float]) -> Graph:
+    """Add up the links from several views of the same points."""
+    links = sum(weight * graph.links for graph, weight in zip(graphs, weights, strict=True))
+    return Graph(links, float(np.average([graph.step for graph in graphs], weights=weights)))
 
 
 def rows_matrix(columns: Ints, weights: Floats | float, width: int) -> sparse.csr_array:

@@ -34,7 +34,6 @@ LEAVES = 250
 LEAF_SIZE = 6  # the fewest points a leaf should average
 FEW_VALUES = 20
 MANY_COPIES = 10
-PIXEL_WEIGHT = 0.4
 
 #: Items → points `(n, d)` of about unit length, and the length `(n,)` that those leave out.
 Features = Callable[[Items], tuple[Floats, Floats]]
@@ -196,9 +195,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         else:
             self.features_ = fit_projection(items, COMPONENTS, rng, each_column=self.scale)
         points, left_out = in_blocks(self.features_, items, self.verbose)
-        graph = build_graph(points, rng)
         if isinstance(self.features_, ImageFeatures):
-            graph = graph.blend(self.features_.pixel_graph(items, rng), PIXEL_WEIGHT)
+            graph = self.features_.graph(items, points, rng)
+        else:
+            graph = build_graph(points, rng)
         at_least = n_clusters or 2
         n_leaves = max(3 * at_least, min(LEAVES, len(points) // LEAF_SIZE))
         leaves = find_leaves(points, graph, n_leaves, at_least, rng)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate, normalize
 
 from sortal.estimator import in_blocks
-from sortal.graph.links import Graph, build_graph
+from sortal.graph.links import Graph, blend, build_graph
 from sortal.graph.neighbours import find_neighbours
 from sortal.inputs.projection import Projection
 from sortal.inputs.scaling import PixelScaling
@@ -22,14 +22,14 @@ from sortal.training import Adam, Trainer, Update, as_tensor, one_cycle
 from sortal.types import Floats, Items
 
 COMPONENTS = 64
-EDGE_WEIGHT = 0.6  # beside 0.8 for the network, so that the squares sum to 1
-NETWORK_WEIGHT = 0.8
+NETWORK_WEIGHT, EDGE_WEIGHT = 0.92, 0.4  # in a point; their squares sum to 1
+VIEW_WEIGHTS = 1.0, 0.4, 0.5  # of the network, edges and pixels in the graph
 PARTNERS = 5  # nearest neighbours that an image may be paired with
 OWN_PAIRS = 0.25  # the share of pairs that are one image twice
 TEMPERATURE = 0.15
 BATCH_SIZE = 256
 EPOCHS = 12
-MIN_STEPS, MAX_STEPS = 150, 3000
+MIN_STEPS, MAX_STEPS = 150, 2200
 
 
 @dataclass(frozen=True)
@@ -55,15 +55,16 @@ class ImageFeatures:
         embedding = normalize(self.network(small)).numpy()
         return np.hstack([NETWORK_WEIGHT * embedding, EDGE_WEIGHT * edges]), EDGE_WEIGHT * left_out
 
-    def pixel_graph(self, images: Items, rng: np.random.Generator) -> Graph:
-        """Link images by their plain pixels.
+    def graph(self, images: Items, points: Floats, rng: np.random.Generator) -> Graph:
+        """Link images by the network, by their edges and by their plain pixels, all at once.
 
         The network and the edges both make much of a thin stroke, such as the bar of a crossed 7,
         and so cut a kind into islands. Pixels show which island belongs where.
         """
         rows = in_blocks(lambda block: _resize(self.pixels, block).flatten(1).numpy(), images)
-        projection = Projection.fit(rows, COMPONENTS, rng, each_column=False)
-        return build_graph(in_blocks(projection, rows)[0], rng)
+        pixels, _ = in_blocks(Projection.fit(rows, COMPONENTS, rng, each_column=False), rows)
+        views = *np.hsplit(points, [self.network.settings["embedding"]]), pixels
+        return blend([build_graph(view, rng) for view in views], VIEW_WEIGHTS)
 
 
 def _resize(pixels: PixelScaling, images: Items) -> Tensor:
