@@ -8,7 +8,7 @@ from sortal.graph.links import build_graph
 from sortal.graph.merging import merge
 from sortal.types import Floats, Ints
 
-NOISE_DRAWS = 3
+NOISE_DRAWS = 3, 12  # the fewest and the most; small sets vary more, and cost less to draw
 NOISE_SIZE = 1000
 NOISE_MARGIN = 0.6  # real borders must be this much less blurred than any in noise
 
@@ -19,7 +19,8 @@ def count_clusters(points: Floats, leaves: Leaves, merges: Ints, rng: np.random.
         return 1
     scores = level_scores(leaves, merges)
     sharpest = measure_levels(leaves, merges)[1][: scores.argmax() + 1].min()
-    if sharpest >= NOISE_MARGIN * min(_blur_of_noise(points, rng) for _ in range(NOISE_DRAWS)):
+    n_draws = np.clip(NOISE_SIZE // len(points), *NOISE_DRAWS)
+    if sharpest >= NOISE_MARGIN * min(_blur_of_noise(points, rng) for _ in range(n_draws)):
         return 1
     return int(scores.argmax()) + 2
 
