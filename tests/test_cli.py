@@ -115,6 +115,7 @@ def test_gaps_are_reported_once(table, capsys):
         "1,2.5\n3,4\n",
         "0,1\n1,2.5\n3,4\n",
         ",0,1\n0,1,2.5\n1,3,4\n",
+        "a,b,,\n1,2.5,,\n3,4,,\n",
         "ID,a,b\n7,1,2.5\n8,3,4",
         '\ufeff"a", b\r\n 1,"2.5"\r\n\r\n3,4e0\r\n,\r\n',
     ],
@@ -131,6 +132,7 @@ def test_csv_as_tools_write_it(text):
         ("cluster words.csv -o out", "column 'b' holds 'many' in data row 2"),
         ("cluster words.csv -o out --ignore c", "no column 'c'"),
         ("cluster semicolons.csv -o out", "Use commas between columns"),
+        ("cluster title.csv -o out", "no title above"),
         ("cluster empty.csv -o out", "empty.csv"),
         ("cluster objects.npy -o out", "holds Python objects"),
         ("cluster two.npz -o out", "call it X"),
@@ -147,6 +149,7 @@ def test_a_refusal_is_one_line(command, message, capsys):
     Path("words.csv").write_text("a,b\n1,2\n3,many\n")
     Path("semicolons.csv").write_text("a;b\n1;2\n")
     Path("labels.csv").write_text("a,b\n1,2\n")
+    Path("title.csv").write_text("Results,,\na,b,c\n1,2,3\n")
     Path("empty.csv").touch()
     np.save("objects.npy", np.array([{}]))
     np.save("nan.npy", np.full((3, 3), np.nan))

@@ -57,9 +57,10 @@ def _from_table(
     table = read_table(path)
     wanted = [] if columns is None else list(columns)
     _require(path, "column", [id_column, truth, *ignore, *wanted], table.columns)
-    # pandas and R write their row names under an empty heading.
-    evident_ids = [name for name in table.columns if name.lower() in ("id", "")]
-    id_column = id_column or next(reversed(evident_ids), None)
+    evident_ids = [name for name in table.columns if name.lower() == "id"]
+    if table.columns[0] == "":  # where pandas and R write their row names
+        evident_ids.append("")
+    id_column = id_column or next(iter(evident_ids), None)
     set_aside = {id_column, truth, *ignore, *evident_ids}
     names = wanted or [name for name in table.columns if name not in set_aside]
     if not names:

@@ -13,7 +13,7 @@ FORMULA = r"'*[=+\-@\t\r]"  # how a formula starts, after any apostrophes
 
 
 def read_table(path: Path) -> pl.DataFrame:
-    """Read a comma-separated UTF-8 file as text, without its blank rows.
+    """Read a comma-separated UTF-8 file as text, without its blank rows and columns.
 
     The first row names the columns, unless it is all numbers. Then they are called 0, 1, 2 and so
     on, which is also the one all-number heading that counts as a heading, since pandas writes it.
@@ -27,6 +27,7 @@ def read_table(path: Path) -> pl.DataFrame:
             "UTF-8, with the column names on the first line and no title above them."
         ) from error
     cells = cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+    cells = cells[[column.name for column in cells if (column.str.strip_chars() != "").any()]]
     first = [(cell or "").strip() for cell in cells.row(0)] if len(cells) else []
     numbered = [str(number) for number in range(cells.width)]
     is_heading = (
@@ -35,10 +36,13 @@ def read_table(path: Path) -> pl.DataFrame:
     )
     names = first if is_heading else numbered
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"{path} has several columns called {listing(repeated)}. Rename them.")
+        raise ValueError(
+            f"{path} has several columns called {listing(repeated)}. Its first line must give each "
+            "column its own name, with no title above."
+        )
     cells = cells.slice(int(is_heading)).rename(dict(zip(cells.columns, names, strict=True)))
     if cells.is_empty():
-        raise ValueError(f"{path} has no rows of data.")
+        raise ValueError(f"{path} has no rows of data, or its lines do not end in line feeds.")
     return cells.with_columns(pl.all().str.replace(f"^'({FORMULA})", "$1"))
 
 
