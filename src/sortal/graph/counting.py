@@ -17,12 +17,13 @@ def count_clusters(points: Floats, leaves: Leaves, merges: Ints, rng: np.random.
     """Return the best-scoring level, or 1 if Gaussian noise has borders nearly as sharp."""
     if len(merges) == 0:
         return 1
-    scores = level_scores(leaves, merges)
-    sharpest = measure_levels(leaves, merges)[1][: scores.argmax() + 1].min()
+    effective, blur = measure_levels(leaves, merges)
+    best = int(level_scores(effective, blur).argmax())
+    sharpest = blur[: best + 1].min()
     n_draws = np.clip(NOISE_SIZE // len(points), *NOISE_DRAWS)
     if sharpest >= NOISE_MARGIN * min(_blur_of_noise(points, rng) for _ in range(n_draws)):
         return 1
-    return int(scores.argmax()) + 2
+    return best + 2
 
 
 def _blur_of_noise(points: Floats, rng: np.random.Generator) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from sortal.graph.links import Graph, membership, random_walk
+from sortal.graph.links import Graph, membership, number_by_size, random_walk
 from sortal.graph.neighbours import find_centres, search
 from sortal.types import Floats, Ints
 
@@ -62,7 +62,7 @@ def _nearest_centre(points: Floats, n_centres: int, rng: np.random.Generator) ->
 def _set_islands_apart(graph: Graph, labels: Ints) -> Ints:
     """Split leaves that span unlinked parts of the graph. k-means seldom notices a small one."""
     _, islands = connected_components(graph.links, connection="strong")  # no transpose needed
-    by_size = (-np.bincount(islands)).argsort(kind="stable").argsort()[islands]
+    by_size = number_by_size(islands)
     return _renumber(labels * MAX_ISLANDS + np.where(by_size < MAX_ISLANDS, by_size, 0))
 
 

@@ -11,9 +11,8 @@ TOLL = 0.004  # for cutting links at all, so that clean gaps win a close contest
 CLEAN = 0.005  # the blur from which the whole toll is due
 
 
-def level_scores(leaves: Leaves, merges: Ints) -> Floats:
-    """Return DETAIL·log(effective number of clusters) − blur², for 2, 3, … clusters."""
-    effective, blur = measure_levels(leaves, merges)
+def level_scores(effective: Floats, blur: Floats) -> Floats:
+    """Return DETAIL·log(effective number of clusters) − blur², for each measured level."""
     return DETAIL * np.log(effective) - blur**2 - TOLL * np.minimum(blur / CLEAN, 1)
 
 

@@ -63,6 +63,11 @@ def membership(labels: Ints) -> sparse.csr_array:
     return rows_matrix(labels[:, None], 1.0, int(labels.max()) + 1)
 
 
+def number_by_size(labels: Ints, weights: Ints | None = None) -> Ints:
+    """Renumber groups from the largest. Equal ones keep their order."""
+    return (-np.bincount(labels, weights)).argsort(kind="stable").argsort()[labels]
+
+
 def random_walk(links: sparse.csr_array) -> sparse.csr_array:
     """The chance of stepping from each point to each other."""
     walk = links.copy()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from sortal.graph.leaves import Leaves, radius
-from sortal.graph.levels import level_scores
+from sortal.graph.levels import level_scores, measure_levels
 from sortal.graph.tree import Tree
 from sortal.types import Floats, Ints
 
@@ -25,7 +25,7 @@ def grow_tree(leaves: Leaves, rng: np.random.Generator) -> Tree:
     merges, affinities = merge(leaves)
     if len(merges) == 0:
         return Tree(merges, merges[None])
-    scores = level_scores(leaves, merges)[::-1]
+    scores = level_scores(*measure_levels(leaves, merges))[::-1]
     bar = float(softmax(scores / SOFTNESS) @ affinities) + MARGIN
     rivals = []
     for _ in range(N_RIVALS):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sortal.graph.links import number_by_size
 from sortal.types import Bools, Floats, Ints
 
 
@@ -32,8 +33,7 @@ class Tree:
         the mean Jaccard index of a cluster with its best match in each rival's cut.
         """
         used = sizes > 0
-        ours = _cut(self.merges, n_clusters, used)
-        ours = (-np.bincount(ours, sizes[used])).argsort(kind="stable").argsort()[ours]
+        ours = number_by_size(_cut(self.merges, n_clusters, used), sizes[used])
         matches = []
         for rival in self.rivals:
             pairs = ours, _cut(rival, n_clusters, used)
