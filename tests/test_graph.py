@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
 from sortal.graph import merging
+from sortal.graph.growing import grow_tree, rehome
 from sortal.graph.leaves import find_leaves, radius
 from sortal.graph.levels import measure_levels
 from sortal.graph.links import build_graph
@@ -84,8 +86,18 @@ def test_merging_matches_a_search_of_all_pairs(leaves, bar):
         groups[node] = groups.pop(pair[0]) + groups.pop(pair[1])
 
 
+def test_a_stray_leaf_goes_home_and_a_lone_one_stays(leaves):
+    m = len(leaves.links)
+    homes = np.r_[2, np.arange(1, m) % 2]
+    links = np.where(homes[:, None] == homes, 1.0, 0.1)
+    strayed = homes.copy()
+    strayed[[3, 4]] = homes[[4, 3]]
+    totals = np.ones_like(leaves.totals)
+    assert rehome(replace(leaves, links=links, totals=totals), strayed).tolist() == homes.tolist()
+
+
 def test_levels_match_their_definition(leaves, rng):
-    tree = merging.grow_tree(leaves, rng)
+    tree = grow_tree(leaves, rng)
     effective, blur = measure_levels(leaves, tree.merges)
     for k in (2, 5, tree.n_leaves):
         clusters = tree.cut(k, np.ones(tree.n_leaves))[0] == np.arange(k)[:, None]
@@ -97,7 +109,7 @@ def test_levels_match_their_definition(leaves, rng):
 
 
 def test_empty_leaves_are_neither_counted_nor_reached(leaves, rng):
-    tree = merging.grow_tree(leaves, rng)
+    tree = grow_tree(leaves, rng)
     sizes = rng.integers(3, size=tree.n_leaves)
     for k in range(1, np.count_nonzero(sizes) + 1):
         clusters, stability = tree.cut(k, sizes)

@@ -7,7 +7,7 @@ from sortal.graph.tree import Tree
 from sortal.inputs.projection import Projection, SparseProjection
 from sortal.inputs.scaling import ColumnScaling, PixelScaling
 from sortal.kinds.clusterer import Clusterer
-from sortal.kinds.images import ImageFeatures
+from sortal.kinds.images import EdgeComponents, ImageFeatures
 from sortal.kinds.imsat import IMSAT
 from sortal.kinds.novelty import Novelty
 from sortal.nn.networks import Head, ImageEncoder, Perceptron
@@ -16,6 +16,7 @@ from sortal.nn.networks import Head, ImageEncoder, Perceptron
 ESTIMATORS: dict[str, type[Clusterer | IMSAT]] = {"Clusterer": Clusterer, "IMSAT": IMSAT}
 PARTS = [
     ColumnScaling,
+    EdgeComponents,
     Head,
     ImageEncoder,
     ImageFeatures,

@@ -1,37 +1,14 @@
-"""Growing the tree: which two clusters to merge next."""
-
-from dataclasses import replace
+"""Which two clusters to merge next."""
 
 import numpy as np
-from scipy.special import softmax
 
 from sortal.graph.leaves import Leaves, radius
-from sortal.graph.levels import level_scores, measure_levels
-from sortal.graph.tree import Tree
 from sortal.types import Floats, Ints
 
 VOLUME_POWER = 0.7
 RADIUS_POWER = 0.8
 BACKGROUND = 0.0025  # a faint link between all points, which puts islands in order too
-SOFTNESS = 0.003  # levels whose scores differ by less are about as natural as each other
-MARGIN = 0.8  # in log affinity, from the natural level to where merges start to look wrong
 GAIN_POWER = 0.2
-N_RIVALS = 8
-LINK_NOISE = 0.7  # the standard deviation of the logarithm of a rival's link
-
-
-def grow_tree(leaves: Leaves, rng: np.random.Generator) -> Tree:
-    """Merge once to learn the affinity at the data's natural level, and again knowing it."""
-    merges, affinities = merge(leaves)
-    if len(merges) == 0:
-        return Tree(merges, merges[None])
-    scores = level_scores(*measure_levels(leaves, merges))[::-1]
-    bar = float(softmax(scores / SOFTNESS) @ affinities) + MARGIN
-    rivals = []
-    for _ in range(N_RIVALS):
-        noise = np.triu(rng.normal(0, LINK_NOISE, leaves.links.shape), 1)
-        rivals.append(merge(replace(leaves, links=leaves.links * np.exp(noise + noise.T)), bar)[0])
-    return Tree(merge(leaves, bar)[0], np.stack(rivals))
 
 
 def merge(leaves: Leaves, bar: float | None = None) -> tuple[Ints, Floats]:

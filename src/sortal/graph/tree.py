@@ -33,10 +33,10 @@ class Tree:
         the mean Jaccard index of a cluster with its best match in each rival's cut.
         """
         used = sizes > 0
-        ours = number_by_size(_cut(self.merges, n_clusters, used), sizes[used])
+        ours = number_by_size(cut_merges(self.merges, n_clusters, used), sizes[used])
         matches = []
         for rival in self.rivals:
-            pairs = ours, _cut(rival, n_clusters, used)
+            pairs = ours, cut_merges(rival, n_clusters, used)
             shared = sparse.coo_array((sizes[used], pairs)).toarray()
             either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
             matches.append((shared / either).max(axis=1))
@@ -71,7 +71,7 @@ def node_totals(merges: Ints, values: NDArray[Any]) -> NDArray[Any]:
     return totals
 
 
-def _cut(merges: Ints, n_clusters: int, used: Bools) -> Ints:
+def cut_merges(merges: Ints, n_clusters: int, used: Bools) -> Ints:
     """Undo merges from the root until the used leaves form `n_clusters`; return their clusters."""
     m = len(used)
     divides = node_totals(merges, used)[merges].min(axis=1)  # both sides hold used leaves

@@ -15,13 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from sortal.estimator import Estimator, in_blocks
 from sortal.graph.counting import count_clusters
+from sortal.graph.growing import grow_tree
 from sortal.graph.leaves import find_leaves
 from sortal.graph.links import build_graph, membership
-from sortal.graph.merging import grow_tree
 from sortal.inputs.items import check_items, distinct_rows, require_items, sample_rows
 from sortal.inputs.projection import fit_projection
 from sortal.kinds.head import fit_head
-from sortal.kinds.images import ImageFeatures
+from sortal.kinds.images import learn_images
 from sortal.kinds.lineage import find_sources
 from sortal.kinds.novelty import Novelty
 from sortal.training import Trainer, as_tensor
@@ -190,14 +190,12 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _learn(self, items: Items, n_clusters: int | None, trainer: Trainer) -> int:
         """Run the stages, and return the number of clusters."""
         rng = trainer.rng
+        self.features_: Features
         if items.ndim > 2:
-            self.features_: Features = ImageFeatures.fit(items, trainer)
+            self.features_, points, left_out, graph = learn_images(items, trainer)
         else:
             self.features_ = fit_projection(items, COMPONENTS, rng, each_column=self.scale)
-        points, left_out = in_blocks(self.features_, items, self.verbose)
-        if isinstance(self.features_, ImageFeatures):
-            graph = self.features_.graph(items, points, rng)
-        else:
+            points, left_out = in_blocks(self.features_, items, self.verbose)
             graph = build_graph(points, rng)
         at_least = n_clusters or 2
         n_leaves = max(3 * at_least, min(LEAVES, len(points) // LEAF_SIZE))

@@ -18,14 +18,14 @@ JITTER = 0.6  # link lengths
 def fit_head(points: Floats, graph: Graph, leaves: Ints, trainer: Trainer) -> Head:
     """Learn where two steps along the graph lead from each point.
 
-    Unlike a point's own leaf, that target is unsure near a border, so the network is too. A share
-    stays with the own leaf, the more the smaller it is, or tiny leaves would be washed away. Points
-    are jittered, which makes the network answer alike for new items nearby.
+    Unlike a point's own leaf, that target is unsure near a border, so the network is too. One
+    point's worth of each leaf stays where it is, or tiny leaves would be washed away. Points are
+    jittered, which makes the network answer alike for new items nearby.
     """
     walk = random_walk(graph.links)
     n_leaves, width = int(leaves.max()) + 1, points.shape[1]
     own = membership(leaves)
-    moving = 0.8 * (1 - 1 / np.bincount(leaves).astype(np.float32)[leaves, None])
+    moving = 1 - 1 / np.bincount(leaves).astype(np.float32)[leaves, None]
     targets = (own * (1 - moving) + (walk @ (walk @ own)) * moving).tocsr()
     head = trainer.start(Head(width, n_leaves))
     data = trainer.tensor(points)

@@ -12,24 +12,50 @@ from torch.nn.functional import interpolate, normalize
 from sortal.estimator import in_blocks
 from sortal.graph.links import Graph, blend, build_graph
 from sortal.graph.neighbours import find_neighbours
-from sortal.inputs.projection import Projection
+from sortal.inputs.items import sample_rows
+from sortal.inputs.projection import SAMPLE, Projection
 from sortal.inputs.scaling import PixelScaling
 from sortal.nn.distortions import distort, relight
-from sortal.nn.edges import edge_histograms
+from sortal.nn.edges import describe
 from sortal.nn.networks import ImageEncoder
 from sortal.objectives.contrastive import info_nce
 from sortal.training import Adam, Trainer, Update, as_tensor, one_cycle
 from sortal.types import Floats, Items
 
-COMPONENTS = 64
-NETWORK_WEIGHT, EDGE_WEIGHT = 0.92, 0.4  # in a point; their squares sum to 1
-VIEW_WEIGHTS = 1.0, 0.4, 0.5  # of the network, edges and pixels in the graph
-PARTNERS = 5  # nearest neighbours that an image may be paired with
+EDGE_COMPONENTS, PIXEL_COMPONENTS = 128, 64
+WHITENING = 0.75  # 0 keeps the spreads of the edge components, and 1 makes them equal
+VIEW_WEIGHTS = 1.0, 1.0, 0.4  # of the network, edges and pixels in the graph
+PARTNERS = 8  # nearest neighbours that an image may be paired with
 OWN_PAIRS = 0.25  # the share of pairs that are one image twice
 TEMPERATURE = 0.15
 BATCH_SIZE = 256
 EPOCHS = 12
-MIN_STEPS, MAX_STEPS = 150, 2200
+MIN_STEPS, MAX_STEPS = 150, 3000
+DISTORTION = {"rotation": 12.0, "zoom": 0.12, "shear": 0.15, "shift": 0.06}  # at strength 1
+STRENGTHS = np.linspace(0.25, 2, 8)
+STRANGENESS = 1.33  # how much more of a distorted image the edge components may leave out
+
+
+@dataclass(frozen=True)
+class EdgeComponents:
+    """Principal components of the edges, partly whitened so that details count beside outlines."""
+
+    projection: Projection
+    gains: Floats
+
+    @classmethod
+    def fit(cls, small: Floats, rng: np.random.Generator) -> Self:
+        sample = small[sample_rows(np.arange(len(small)), SAMPLE, rng)]
+        rows = in_blocks(lambda block: describe(as_tensor(block)).numpy(), sample)
+        projection = Projection.fit(rows, EDGE_COMPONENTS, rng, each_column=False)
+        variances = projection(rows)[0].var(axis=0)
+        # The floor spares directions that hold only noise, of which a small set has more.
+        return cls(projection, (variances + 1 / len(rows) ** 0.75) ** (-WHITENING / 2))
+
+    def __call__(self, small: Floats) -> tuple[Floats, Floats]:
+        """Return unit components, and the length of the description that they leave out."""
+        components, left_out = self.projection(describe(as_tensor(small)).numpy())
+        return normalize(as_tensor(components * self.gains)).numpy(), left_out
 
 
 @dataclass(frozen=True)
@@ -37,66 +63,87 @@ class ImageFeatures:
     """Images of any size → their embedding by the network, joined to their edge components."""
 
     pixels: PixelScaling
-    edges: Projection
+    edges: EdgeComponents
     network: ImageEncoder
 
-    @classmethod
-    def fit(cls, images: Items, trainer: Trainer) -> Self:
-        pixels = PixelScaling.fit(images)
-        small = in_blocks(lambda block: _resize(pixels, block).numpy(), images, trainer.verbose)
-        histograms = in_blocks(lambda block: edge_histograms(as_tensor(block)).numpy(), small)
-        edges = Projection.fit(histograms, COMPONENTS, trainer.rng, each_column=False)
-        return cls(pixels, edges, _train(small, in_blocks(edges, histograms)[0], trainer))
-
     def __call__(self, images: Items) -> tuple[Floats, Floats]:
-        """Return the points, and the length of the edge histograms that they leave out."""
-        small = _resize(self.pixels, images)
-        edges, left_out = self.edges(edge_histograms(small).numpy())
-        embedding = normalize(self.network(small)).numpy()
-        return np.hstack([NETWORK_WEIGHT * embedding, EDGE_WEIGHT * edges]), EDGE_WEIGHT * left_out
-
-    def graph(self, images: Items, points: Floats, rng: np.random.Generator) -> Graph:
-        """Link images by the network, by their edges and by their plain pixels, all at once.
-
-        The network and the edges both make much of a thin stroke, such as the bar of a crossed 7,
-        and so cut a kind into islands. Pixels show which island belongs where.
-        """
-        rows = in_blocks(lambda block: _resize(self.pixels, block).flatten(1).numpy(), images)
-        pixels, _ = in_blocks(Projection.fit(rows, COMPONENTS, rng, each_column=False), rows)
-        views = *np.hsplit(points, [self.network.settings["embedding"]]), pixels
-        return blend([build_graph(view, rng) for view in views], VIEW_WEIGHTS)
+        """Return the points, and the length that they leave out."""
+        small = _shrink(self.pixels, images)
+        return _join(_embed(self.network, small), *self.edges(small))
 
 
-def _resize(pixels: PixelScaling, images: Items) -> Tensor:
+def learn_images(images: Items, trainer: Trainer) -> tuple[ImageFeatures, Floats, Floats, Graph]:
+    """Return the features, what they give for these images, and a graph of three views.
+
+    The network and the edges both make much of a thin stroke, such as the bar of a crossed 7, and
+    so cut a kind into islands. Plain pixels show which island belongs where.
+    """
+    rng, scaling = trainer.rng, PixelScaling.fit(images)
+    small = in_blocks(lambda block: _shrink(scaling, block), images, trainer.verbose)
+    components = EdgeComponents.fit(small, rng)
+    edges, left_out = in_blocks(components, small, trainer.verbose)
+    network = _train(small, edges, _choose_strength(small, components, trainer), trainer)
+    embedding = in_blocks(lambda block: _embed(network, block), small, trainer.verbose)
+    rows = small.reshape(len(small), -1)
+    pixels, _ = in_blocks(Projection.fit(rows, PIXEL_COMPONENTS, rng, each_column=False), rows)
+    graph = blend([build_graph(view, rng) for view in (embedding, edges, pixels)], VIEW_WEIGHTS)
+    return ImageFeatures(scaling, components, network), *_join(embedding, edges, left_out), graph
+
+
+def _shrink(scaling: PixelScaling, images: Items) -> Floats:
     size = ImageEncoder.SIDE, ImageEncoder.SIDE
-    return interpolate(as_tensor(pixels(images)), size, mode="bilinear", antialias=True)
+    return interpolate(as_tensor(scaling(images)), size, mode="bilinear", antialias=True).numpy()
 
 
-def _train(images: Floats, edges: Floats, trainer: Trainer) -> ImageEncoder:
-    """Match distorted pairs of neighbours: by edges at first, then by the network itself."""
-    network = trainer.start(ImageEncoder(images.shape[1]))
-    data, generator = trainer.tensor(images), trainer.generator
+def _embed(network: ImageEncoder, small: Floats) -> Floats:
+    device = next(network.parameters()).device
+    return normalize(network(as_tensor(small).to(device))).cpu().numpy()
+
+
+def _join(embedding: Floats, edges: Floats, left_out: Floats) -> tuple[Floats, Floats]:
+    half = np.float32(np.sqrt(0.5))
+    return half * np.hstack([embedding, edges]), half * left_out
+
+
+def _distort(images: Tensor, strength: float, generator: torch.Generator) -> Tensor:
+    return distort(images, generator, **{k: strength * limit for k, limit in DISTORTION.items()})
+
+
+def _choose_strength(small: Floats, components: EdgeComponents, trainer: Trainer) -> float:
+    """Distort as far as the images still look like the data.
+
+    Handwriting varies in pose and bears a lot. Aligned product shots bear little: there, ignoring
+    a large distortion would cost the network the fine texture that tells kinds apart.
+    """
+    sample = trainer.tensor(small[sample_rows(np.arange(len(small)), 512, trainer.rng)])
+    views = [sample, *(_distort(sample, strength, trainer.generator) for strength in STRENGTHS)]
+    plain, *strange = (components(view.cpu().numpy())[1].mean() for view in views)
+    return float(np.interp(STRANGENESS * plain, np.maximum.accumulate(strange), STRENGTHS))
+
+
+def _train(small: Floats, edges: Floats, strength: float, trainer: Trainer) -> ImageEncoder:
+    """Match distorted pairs of neighbours: by edges at first, then by the network as well."""
+    network = trainer.start(ImageEncoder(small.shape[1]))
+    data, generator = trainer.tensor(small), trainer.generator
     n_steps = int(np.clip(EPOCHS * len(data) // BATCH_SIZE, MIN_STEPS, MAX_STEPS))
 
-    @torch.no_grad()
-    def embed_all() -> Floats:
-        network.eval()
-        embedding = torch.cat([normalize(network(block)) for block in data.split(512)])
-        network.train()
-        return embedding.cpu().numpy()
+    def find_partners(points: Floats, count: int) -> Tensor:
+        return trainer.tensor(find_neighbours(points, count, trainer.rng).rows)
 
     def pairs() -> Iterator[Tensor]:
+        partners = find_partners(edges, PARTNERS)
         for step, rows in enumerate(trainer.batches(len(data), BATCH_SIZE)):
-            if step in (0, n_steps // 2):
-                points = embed_all() if step else edges
-                partners = trainer.tensor(find_neighbours(points, PARTNERS, trainer.rng).rows)
+            if step == n_steps // 2:
+                embedding = in_blocks(lambda block: _embed(network.eval(), block), small)
+                partners = find_partners(np.hstack([embedding, edges]), 2 * PARTNERS)
+                network.train()
             rank, chance = torch.rand(2, len(rows), generator=generator, device=trainer.device)
             others = partners[rows, (rank * partners.shape[1]).long()]
             yield torch.cat([rows, torch.where(chance < OWN_PAIRS, rows, others)])
 
     def terms(rows: Tensor) -> dict[str, Tensor]:
-        views = distort(data[rows], generator, rotation=12, zoom=0.12, shear=0.15, shift=0.06)
-        first, second = network(relight(views, generator)).chunk(2)
+        views = relight(_distort(data[rows], strength, generator), generator)
+        first, second = network(views).chunk(2)
         return {"contrast": info_nce(first, second, TEMPERATURE)}
 
     update = Update(list(network.parameters()), terms, Adam(0.005, (0.9, 0.99), schedule=one_cycle))

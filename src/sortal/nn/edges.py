@@ -1,4 +1,7 @@
-"""A fixed description of an image's edges, for use before any network has been trained."""
+"""Fixed descriptions of the edges in images `(batch, channels, h, w)`.
+
+They ignore brightness and contrast, and change little when an edge moves by a pixel.
+"""
 
 import math
 
@@ -8,17 +11,38 @@ from torch.nn.functional import avg_pool2d, normalize, pad
 
 ORIENTATIONS = 8
 CELL = 4  # pixels
+FAINT = 0.03  # a slope too slight to be worth magnifying, where pixels span −1 to 1
 
 
-def edge_histograms(images: Tensor) -> Tensor:
-    """Describe `(batch, channels, h, w)` by unit vectors: how much each cell slopes each way.
+def edge_cells(images: Tensor) -> Tensor:
+    """How much each cell slopes each way: `(batch, 8, h / 4, w / 4)`, of unit length."""
+    return _pool(_edges(images), CELL)
 
-    They ignore brightness and contrast, and change little when an edge moves by a pixel.
-    """
-    padded = pad(images, (1, 1, 1, 1), mode="replicate")[:, :, None]
+
+def describe(images: Tensor) -> Tensor:
+    """Rows that hold the edge cells and the edges of the edges, which mark corners and texture."""
+    edges = _edges(images)
+    lines = avg_pool2d(edges.unflatten(1, (2, -1)).sum(dim=1), 2)  # either side may be the bright
+    texture = _slopes(lines, ORIENTATIONS // 2, power=1).flatten(1, 2)
+    return torch.cat([_pool(edges, CELL).flatten(1), _pool(texture, CELL // 2).flatten(1)], dim=1)
+
+
+def _edges(images: Tensor) -> Tensor:
+    """The square root lets a seam or a button count beside the outline."""
+    return _slopes(images, ORIENTATIONS, power=0.5).mean(dim=1)
+
+
+def _slopes(maps: Tensor, n_directions: int, power: float) -> Tensor:
+    """Each pixel's steepness to a `power`, shared out: `(batch, channels, directions, h, w)`."""
+    padded = pad(maps, (1, 1, 1, 1), mode="replicate")[:, :, None]
     across = padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]
     down = padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]
-    angles = torch.arange(ORIENTATIONS)[:, None, None] * (2 * math.pi / ORIENTATIONS)
-    slopes = (across * angles.cos() + down * angles.sin()).relu_().square_()
-    slopes /= torch.hypot(across, down) + 1e-3
-    return normalize(avg_pool2d(slopes.sum(dim=1), CELL + 2, CELL, padding=1).sqrt().flatten(1))
+    angles = torch.arange(n_directions, device=maps.device) * (2 * math.pi / n_directions)
+    slopes = (across * angles.cos()[:, None, None]).addcmul_(down, angles.sin()[:, None, None])
+    steepness = torch.hypot(across, down)
+    return slopes.relu_().square_().mul_((steepness + FAINT) ** (power - 1) / (steepness + 1e-3))
+
+
+def _pool(maps: Tensor, cell: int) -> Tensor:
+    cells = avg_pool2d(maps, cell + 2, cell, padding=1).sqrt()
+    return normalize(cells.flatten(1)).view_as(cells)

@@ -7,6 +7,9 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
+
+from sortal.nn.edges import CELL, ORIENTATIONS, edge_cells
 
 
 class Dense(nn.Linear):
@@ -69,10 +72,11 @@ class Head(nn.Module):
         return self.leaves(self.embed(points))
 
 
-class ImageEncoder(nn.Sequential):
+class ImageEncoder(nn.Module):
     """Images `(batch, n_channels, 28, 28)` → embeddings.
 
-    The first layer strides by 4, since on a CPU a large feature map costs more than it gives.
+    The first layer is fixed: each cell's edges and mean colour. On a CPU, learning it would cost
+    more than all the rest.
     """
 
     SIDE = 28
@@ -80,12 +84,17 @@ class ImageEncoder(nn.Sequential):
     def __init__(self, n_channels: int, embedding: int = 64) -> None:
         super().__init__()
         self.settings = {"n_channels": n_channels, "embedding": embedding}
-        for shape in [(n_channels, 64, 7, 4), (64, 128, 3, 2)]:
-            self.extend([Convolution(*shape), nn.BatchNorm2d(shape[1]), nn.ReLU(inplace=True)])
-        self.extend(
-            [nn.Flatten(), Perceptron([128 * 4 * 4, 256, embedding], batch_norm=True, gain=1 / 3)]
+        self.layers = nn.Sequential(
+            Convolution(ORIENTATIONS + n_channels, 96, size=3, stride=2),
+            nn.BatchNorm2d(96),
+            nn.ReLU(inplace=True),
+            nn.Flatten(),
+            Perceptron([96 * 4 * 4, 512, embedding], batch_norm=True, gain=1 / 3),
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> Tensor:
+        cells = torch.cat([30 * edge_cells(images) - 1, avg_pool2d(images, CELL)], dim=1)
+        return self.layers(cells.contiguous(memory_format=torch.channels_last))
 
 
 def initialise(network: nn.Module, generator: torch.Generator) -> None:
