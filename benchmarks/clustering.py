@@ -6,7 +6,7 @@ import numpy as np
 from common import arguments, print_table, timed
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
-from suite import SKEWED, SUITE, TABLES, load
+from suite import SKEWED, SUITE, TABLES, UNSEEN, load
 from tqdm import tqdm
 
 from sortal import Clusterer
@@ -23,13 +23,16 @@ def run_all(name, X, k, seed, with_peers):
         from peers import run_peers
 
         # The peers need tables standardised; optdigits holds pixel counts and is better without.
-        needs_scaling = name.partition("-")[0] in set(TABLES) - {"optdigits"}
+        needs_scaling = name.partition("-")[0] in set(TABLES + UNSEEN) - {"optdigits"}
         yield from run_peers((scale(X) if needs_scaling else X).astype(np.float32), k, seed)
 
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--sets", nargs="+", choices=SUITE, default=SUITE, metavar="SET")
+    parser.add_argument("--sets", nargs="+", choices=SUITE + UNSEEN, default=SUITE, metavar="SET")
+    parser.add_argument(
+        "--unseen", dest="sets", action="store_const", const=UNSEEN, help="use the held-out tables"
+    )
     parser.add_argument("--no-peers", dest="peers", action="store_false", help="run sortal alone")
     options = parser.parse_args()
     for n in (500, 5000):  # pay for compilation beforehand; UMAP treats small sets apart

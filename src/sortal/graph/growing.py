@@ -13,7 +13,7 @@ from sortal.types import Ints
 
 SOFTNESS = 0.003  # levels whose scores differ by less are about as natural as each other
 MARGIN = 0.8  # in log affinity, from the natural level to where merges start to look wrong
-ACROSS = 0.3  # what a link between two natural clusters counts for in the last pass
+ACROSS = 0.5  # what a link between two natural clusters counts for in the last pass
 REHOMING_ROUNDS = 3
 N_RIVALS = 6
 LINK_NOISE = 0.7  # the standard deviation of the logarithm of a rival's link

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 from scipy import sparse
@@ -44,10 +45,9 @@ def build_graph(points: Floats, rng: np.random.Generator) -> Graph:
     return Graph(links, float(length / radius) if length else 1.0)
 
 
-def blend(graphs: Sequence[Graph], weights: Sequence[float]) -> Graph:
+def blend(graphs: Sequence[Graph]) -> Graph:
     """Add up the links from several views of the same points."""
-    links = sum(weight * graph.links for graph, weight in zip(graphs, weights, strict=True))
-    return Graph(links, float(np.average([graph.step for graph in graphs], weights=weights)))
+    return Graph(sum(graph.links for graph in graphs), fmean(graph.step for graph in graphs))
 
 
 def rows_matrix(columns: Ints, weights: Floats | float, width: int) -> sparse.csr_array:

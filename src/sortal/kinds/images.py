@@ -24,12 +24,11 @@ from sortal.types import Floats, Items
 
 EDGE_COMPONENTS, PIXEL_COMPONENTS = 128, 64
 WHITENING = 0.75  # 0 keeps the spreads of the edge components, and 1 makes them equal
-VIEW_WEIGHTS = 1.0, 1.0, 0.4  # of the network, edges and pixels in the graph
 PARTNERS = 8  # nearest neighbours that an image may be paired with
 OWN_PAIRS = 0.25  # the share of pairs that are one image twice
 TEMPERATURE = 0.15
 BATCH_SIZE = 256
-EPOCHS = 12
+EPOCHS = 20
 MIN_STEPS, MAX_STEPS = 150, 3000
 DISTORTION = {"rotation": 12.0, "zoom": 0.12, "shear": 0.15, "shift": 0.06}  # at strength 1
 STRENGTHS = np.linspace(0.25, 2, 8)
@@ -86,7 +85,7 @@ def learn_images(images: Items, trainer: Trainer) -> tuple[ImageFeatures, Floats
     embedding = in_blocks(lambda block: _embed(network, block), small, trainer.verbose)
     rows = small.reshape(len(small), -1)
     pixels, _ = in_blocks(Projection.fit(rows, PIXEL_COMPONENTS, rng, each_column=False), rows)
-    graph = blend([build_graph(view, rng) for view in (embedding, edges, pixels)], VIEW_WEIGHTS)
+    graph = blend([build_graph(view, rng) for view in (embedding, edges, pixels)])
     return ImageFeatures(scaling, components, network), *_join(embedding, edges, left_out), graph
 
 
