@@ -10,7 +10,7 @@ from sortal.graph import merging
 from sortal.graph.growing import grow_tree, rehome
 from sortal.graph.leaves import find_leaves, radius
 from sortal.graph.levels import measure_levels
-from sortal.graph.links import build_graph
+from sortal.graph.links import build_graph, random_walk, take_step
 from sortal.graph.neighbours import find_neighbours, search
 from sortal.graph.tree import Tree, node_totals
 from sortal.metrics import neighbour_recall
@@ -123,3 +123,10 @@ def test_descent_weighs_whole_branches():
     chances = np.array([[0.35, 0.25, 0.4], [0.1, 0.1, 0.8]])
     assert Tree(merges, merges[None]).descend(chances, np.ones(3)).tolist() == [0, 2]
     assert node_totals(merges, chances.T)[-1] == pytest.approx(1)
+
+
+def test_a_step_is_the_sparse_product():
+    rng = np.random.default_rng(0)
+    points = rng.standard_normal((200, 5), dtype=np.float32)
+    walk = random_walk(build_graph(points, rng).links)
+    np.testing.assert_allclose(take_step(walk, points), walk @ points, atol=1e-5)

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+import torch
 from conftest import draw_shapes
 
 import sortal
 from sortal import Clusterer
 from sortal.metrics import clustering_accuracy
+from sortal.nn import edges
 
 
 def tinted(shapes):
@@ -33,3 +35,17 @@ def test_shapes_are_sorted_at_any_size_and_on_any_background(size, paint, tmp_pa
 
 def test_blank_images_are_one_cluster():
     assert Clusterer().fit(np.zeros((20, 3, 3), np.uint8)).n_clusters_ == 1
+
+
+@pytest.mark.parametrize(("cell", "margin"), [(4, 1), (2, 0)])
+def test_averaging_by_products_is_average_pooling(cell, margin):
+    maps = torch.rand(3, 2, 12, 20, generator=torch.Generator().manual_seed(0))
+    expected = torch.nn.functional.avg_pool2d(maps, cell + 2 * margin, cell, margin)
+    torch.testing.assert_close(edges._average(maps, cell, margin), expected)
+
+
+def test_edges_ignore_brightness():
+    images = torch.tensor(draw_shapes(5, (28, 28))[0][:, None], dtype=torch.float32)
+    torch.testing.assert_close(
+        edges.describe(images - 1), edges.describe(images), atol=0.01, rtol=0
+    )

@@ -18,6 +18,7 @@ from sortal.types import Items
 
 BLOCK_VALUES = 2**20  # input values worked on at once
 BLOCK_ROWS = 2048
+IMAGE_GROWTH = 8  # how much larger an image gets on its way to features
 TILE = 16  # rows
 
 Answer = TypeVar("Answer", bound=NDArray[Any] | tuple[NDArray[Any], ...])
@@ -58,6 +59,7 @@ def in_blocks(answer: Callable[[Items], Answer], items: Items, verbose: bool = F
     """
     n = items.shape[0]
     row_size = items[0].size if isinstance(items, np.ndarray) else 1
+    row_size *= IMAGE_GROWTH if items.ndim > 2 else 1
     size = int(np.clip(BLOCK_VALUES // row_size, TILE, BLOCK_ROWS)) // TILE * TILE
     rows = np.arange(n + -n % TILE).clip(max=n - 1)
     starts = tqdm(range(0, n, size), "Reading items", leave=False, disable=not verbose, delay=1)

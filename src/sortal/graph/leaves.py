@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from sortal.graph.links import Graph, membership, number_by_size, random_walk
+from sortal.graph.links import Graph, membership, number_by_size, random_walk, take_step
 from sortal.graph.neighbours import find_centres, search
 from sortal.types import Floats, Ints
 
@@ -43,7 +43,7 @@ def find_leaves(
     """Smooth the points along the graph, run k-means, then let neighbours vote on the borders."""
     walk, smooth = random_walk(graph.links), points
     for _ in range(SMOOTHING_STEPS):
-        smooth = walk @ smooth
+        smooth = take_step(walk, smooth)
     labels = _nearest_centre(smooth, n_leaves, rng)
     if labels.max() + 1 < at_least:  # smoothing has made some points equal
         labels = _nearest_centre(points, n_leaves, rng)

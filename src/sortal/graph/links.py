@@ -6,8 +6,10 @@ from statistics import fmean
 
 import numpy as np
 from scipy import sparse
+from torch.nn.functional import embedding_bag
 
 from sortal.graph.neighbours import find_neighbours
+from sortal.training import as_tensor
 from sortal.types import Floats, Ints
 
 MAX_NEIGHBOURS = 50
@@ -73,3 +75,10 @@ def random_walk(links: sparse.csr_array) -> sparse.csr_array:
     walk = links.copy()
     walk.data /= np.repeat(links.sum(axis=1), np.diff(links.indptr))
     return walk
+
+
+def take_step(walk: sparse.csr_array, points: Floats) -> Floats:
+    """Return `walk @ points`. Unlike SciPy's product, this one is vectorised and uses all cores."""
+    links, starts, weights = map(as_tensor, (walk.indices, walk.indptr[:-1], walk.data))
+    table = as_tensor(points)
+    return embedding_bag(links, table, starts, mode="sum", per_sample_weights=weights).numpy()

@@ -7,7 +7,7 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, normalize, pad
+from torch.nn.functional import avg_pool1d, normalize, pad
 
 ORIENTATIONS = 8
 CELL = 4  # pixels
@@ -22,14 +22,15 @@ def edge_cells(images: Tensor) -> Tensor:
 def describe(images: Tensor) -> Tensor:
     """Rows that hold the edge cells and the edges of the edges, which mark corners and texture."""
     edges = _edges(images)
-    lines = avg_pool2d(edges.unflatten(1, (2, -1)).sum(dim=1), 2)  # either side may be the bright
+    lines = _average(torch.add(*edges.chunk(2, dim=1)), 2, 0)  # either side may be the bright one
     texture = _slopes(lines, ORIENTATIONS // 2, power=1).flatten(1, 2)
     return torch.cat([_pool(edges, CELL).flatten(1), _pool(texture, CELL // 2).flatten(1)], dim=1)
 
 
 def _edges(images: Tensor) -> Tensor:
     """The square root lets a seam or a button count beside the outline."""
-    return _slopes(images, ORIENTATIONS, power=0.5).mean(dim=1)
+    slopes = _slopes(images, ORIENTATIONS, power=0.5)
+    return slopes.mean(dim=1) if images.shape[1] > 1 else slopes[:, 0]
 
 
 def _slopes(maps: Tensor, n_directions: int, power: float) -> Tensor:
@@ -44,5 +45,14 @@ def _slopes(maps: Tensor, n_directions: int, power: float) -> Tensor:
 
 
 def _pool(maps: Tensor, cell: int) -> Tensor:
-    cells = avg_pool2d(maps, cell + 2, cell, padding=1).sqrt()
+    cells = _average(maps, cell, 1).sqrt()
     return normalize(cells.flatten(1)).view_as(cells)
+
+
+def _average(maps: Tensor, cell: int, margin: int) -> Tensor:
+    """`avg_pool2d` over cells and their margins, as two matrix products, which are much faster."""
+    down, across = (
+        avg_pool1d(torch.eye(side).to(maps), cell + 2 * margin, cell, margin)
+        for side in maps.shape[2:]
+    )
+    return ((maps @ across).mT.contiguous() @ down).mT.contiguous()

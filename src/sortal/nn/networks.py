@@ -84,17 +84,17 @@ class ImageEncoder(nn.Module):
     def __init__(self, n_channels: int, embedding: int = 64) -> None:
         super().__init__()
         self.settings = {"n_channels": n_channels, "embedding": embedding}
-        self.layers = nn.Sequential(
+        self.maps = nn.Sequential(
             Convolution(ORIENTATIONS + n_channels, 96, size=3, stride=2),
             nn.BatchNorm2d(96),
             nn.ReLU(inplace=True),
-            nn.Flatten(),
-            Perceptron([96 * 4 * 4, 512, embedding], batch_norm=True, gain=1 / 3),
         )
+        self.rest = Perceptron([96 * 4 * 4, 512, embedding], batch_norm=True, gain=1 / 3)
 
     def forward(self, images: Tensor) -> Tensor:
         cells = torch.cat([30 * edge_cells(images) - 1, avg_pool2d(images, CELL)], dim=1)
-        return self.layers(cells.contiguous(memory_format=torch.channels_last))
+        maps = self.maps(cells.contiguous(memory_format=torch.channels_last))
+        return self.rest(maps.permute(0, 2, 3, 1).flatten(1))  # in the order that memory has them
 
 
 def initialise(network: nn.Module, generator: torch.Generator) -> None:
