@@ -75,7 +75,7 @@ def test_merging_matches_a_search_of_all_pairs(leaves, bar):
     def priority(pair):
         a, b = (groups[node] for node in pair)
         totals = np.stack([leaves.totals[a].sum(axis=0), leaves.totals[b].sum(axis=0)])
-        links = leaves.links[np.ix_(a, b)].sum() + merging.BACKGROUND * totals[:, 0].prod()
+        links = (leaves.links + merging.background(leaves.totals))[np.ix_(a, b)].sum()
         return merging.priority(
             np.log(links) - merging.log_extent(totals).sum(), *totals[:, 0], bar
         )

@@ -47,9 +47,10 @@ def build_graph(points: Floats, rng: np.random.Generator) -> Graph:
     return Graph(links, float(length / radius) if length else 1.0)
 
 
-def blend(graphs: Sequence[Graph]) -> Graph:
+def blend(graphs: Sequence[Graph], weights: Sequence[float]) -> Graph:
     """Add up the links from several views of the same points."""
-    return Graph(sum(graph.links for graph in graphs), fmean(graph.step for graph in graphs))
+    links = sum(weight * graph.links for graph, weight in zip(graphs, weights, strict=True))
+    return Graph(links, fmean(graph.step for graph in graphs))
 
 
 def rows_matrix(columns: Ints, weights: Floats | float, width: int) -> sparse.csr_array:

@@ -1,6 +1,7 @@
 """Which two clusters to merge next."""
 
 import numpy as np
+from sklearn.metrics import euclidean_distances
 
 from sortal.graph.leaves import Leaves, radius
 from sortal.types import Floats, Ints
@@ -16,7 +17,7 @@ def merge(leaves: Leaves, bar: float | None = None) -> tuple[Ints, Floats]:
     m = len(leaves.links)
     totals = leaves.totals.copy()
     volumes, extents = totals[:, 0], log_extent(totals)
-    links = leaves.links + BACKGROUND * np.outer(volumes, volumes)
+    links = leaves.links + background(totals)
 
     def priorities(rows: Ints | np.intp) -> Floats:
         affinity = np.log(links[rows]) - extents - extents[rows, None]
@@ -41,6 +42,14 @@ def merge(leaves: Leaves, bar: float | None = None) -> tuple[Ints, Floats]:
         stale = np.flatnonzero(((partner == a) | (partner == b)) & (extents < np.inf))
         best[stale], partner[stale] = table[stale].max(axis=1), table[stale].argmax(axis=1)
     return merges, heights
+
+
+def background(totals: Floats) -> Floats:
+    """Faint links between all leaves, so that unlinked ones join their nearest first."""
+    volumes, centres = totals[:, 0], totals[:, 3:] / totals[:, 1:2]
+    nearness = np.exp(-euclidean_distances(centres, squared=True).clip(max=30))
+    links = np.outer(volumes, volumes) * nearness
+    return BACKGROUND * links / links.sum()
 
 
 def log_extent(totals: Floats) -> Floats:

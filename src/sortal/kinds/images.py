@@ -23,6 +23,7 @@ from sortal.training import Adam, Trainer, Update, as_tensor, one_cycle
 from sortal.types import Floats, Items
 
 EDGE_COMPONENTS, PIXEL_COMPONENTS = 128, 64
+VIEW_WEIGHTS = 3.0, 1.5, 1.0  # in the graph: the network, the edges and the pixels
 WHITENING = 0.75  # 0 keeps the spreads of the edge components, and 1 makes them equal
 PARTNERS = 8  # nearest neighbours that an image may be paired with
 OWN_PAIRS = 0.25  # the share of pairs that are one image twice
@@ -85,7 +86,7 @@ def learn_images(images: Items, trainer: Trainer) -> tuple[ImageFeatures, Floats
     embedding = in_blocks(lambda block: _embed(network, block), small, trainer.verbose)
     rows = small.reshape(len(small), -1)
     pixels, _ = in_blocks(Projection.fit(rows, PIXEL_COMPONENTS, rng, each_column=False), rows)
-    graph = blend([build_graph(view, rng) for view in (embedding, edges, pixels)])
+    graph = blend([build_graph(view, rng) for view in (embedding, edges, pixels)], VIEW_WEIGHTS)
     return ImageFeatures(scaling, components, network), *_join(embedding, edges, left_out), graph
 
 
