@@ -1,8 +1,49 @@
+from pathlib import Path
+
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.datasets import make_blobs
 
 from sortal import IMSAT, Clusterer
+from sortal.cli import main
+
+TOPICS = {
+    "fruit": "apple pear plum cherry orchard ripe juicy harvest",
+    "space": "rocket orbit planet comet launch lunar crater telescope",
+    "music": "violin chord melody tempo choir concert rhythm piano",
+}
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """Each test works in its own folder, with its own cache."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SORTAL_CACHE", str(tmp_path / "cache"))
+
+
+def run(command):
+    assert main(command.split()) == 0
+
+
+def refusal(command, capsys):
+    """The one line with which a command fails."""
+    capsys.readouterr()
+    assert main(command.split()) == 1
+    (line,) = (line for line in capsys.readouterr().err.splitlines() if not line.startswith("Note"))
+    return line
+
+
+def results(name="out/labels.csv"):
+    return pl.read_csv(Path(name), schema_overrides={"id": pl.String})
+
+
+def write_sentences(n, seed=0):
+    """Texts on three topics, and the topic of each."""
+    rng = np.random.default_rng(seed)
+    topics = rng.choice(list(TOPICS), n).tolist()
+    words = [rng.choice(TOPICS[topic].split(), 5, replace=False) for topic in topics]
+    return [f"the {' '.join(some)}" for some in words], topics
 
 
 def small_imsat(n_clusters=3, **arguments):

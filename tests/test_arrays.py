@@ -136,7 +136,7 @@ def test_nan_or_infinity_in_a_table_is_filled_and_reported(make, blobs):
     X = blobs[0].copy()
     X[4, 4], X[17, 5] = np.nan, np.inf
     table = pl.DataFrame(X, schema=list("abcdef")).with_columns(empty=pl.lit(None, pl.Float64))
-    with pytest.warns(UserWarning, match="Filled 302 .* in 'e', 'f', 'empty'"):
+    with pytest.warns(UserWarning, match="Filled 2 .* in 'e', 'f'"):
         assert clustering_accuracy(blobs[1], make(3).fit_predict(table)) == 1
 
 
@@ -212,7 +212,7 @@ def test_a_saved_model_answers_alike_in_a_new_process(make, blobs, tmp_path):
 @pytest.mark.parametrize(
     ("X", "message"),
     [
-        (["a text", "another"], "must be numbers"),
+        ("one text", "Give the items themselves"),
         (np.zeros((9, 3, 32, 32)), "channels, last"),
         (np.zeros((9, 2, 2, 2, 2)), "Expected vectors"),
     ],

@@ -1,3 +1,5 @@
+import itertools
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -5,32 +7,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from conftest import small_imsat
+from conftest import refusal, results, run, small_imsat, write_sentences
 from scipy import sparse
 
 import sortal
-from sortal.cli import main
-from sortal.inputs.files import read_source
+from sortal.atomic import replace_files
+from sortal.cli import commands, main
 from sortal.metrics import clustering_accuracy
-
-
-@pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
 def table(blobs):
     return pl.DataFrame(blobs[0], schema=list("abcdef"))
-
-
-def run(command):
-    assert main(command.split()) == 0
-
-
-def read_text(text, **options):
-    Path("in.csv").write_text(text, encoding="utf-8", newline="")
-    return read_source(Path("in.csv"), **options)
 
 
 def test_help_does_not_import_torch():
@@ -74,10 +62,10 @@ def test_named_columns_stay_out_of_the_features(blobs, table, capsys):
     run("cluster in.csv -o out -k 3 --id key --truth kind --ignore note --seed 4")
     assert "accuracy 100.0%" in capsys.readouterr().out
     model = sortal.load("out/model.sortal")
-    assert (model.feature_names_in_.tolist(), model.random_state) == (list("abcdef"), 4)
+    assert (model.reader_.names("number", "category"), model.random_state) == (list("abcdef"), 4)
     written = pl.read_csv("out/labels.csv", infer_schema=False)["id"]
     assert written[:3].to_list() == ["0870", "'=1+1", "'@home"]
-    assert read_source(Path("out/labels.csv"), ignore=["outlier"]).ids[:2].to_list() == ids[:2]
+    assert sortal.read_table("out/labels.csv")["id"][:2].to_list() == ids[:2]
 
 
 def test_predict_finds_columns_by_name(table, capsys):
@@ -110,29 +98,17 @@ def test_gaps_are_reported_once(table, capsys):
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        "1,2.5\n3,4\n",
-        "0,1\n1,2.5\n3,4\n",
-        ",0,1\n0,1,2.5\n1,3,4\n",
-        "a,b,,\n1,2.5,,\n3,4,,\n",
-        "ID,a,b\n7,1,2.5\n8,3,4",
-        '\ufeff"a", b\r\n 1,"2.5"\r\n\r\n3,4e0\r\n,\r\n',
-    ],
-)
-def test_csv_as_tools_write_it(text):
-    assert read_text(text).items.rows() == [(1, 2.5), (3, 4)]
-
-
-@pytest.mark.parametrize(
     ("command", "message"),
     [
         ("cluster absent.npy -o out", "absent.npy: No such file"),
-        ("cluster notes.txt -o out", "reads .npy, .npz and .csv"),
-        ("cluster words.csv -o out", "column 'b' holds 'many' in data row 2"),
+        ("cluster notes.pdf -o out", "sortal reads .csv, .tsv"),
+        ("cluster words.csv -o out --role a=colour", "no role 'colour'"),
+        ("cluster words.csv -o out --truth b --text b", "cannot be both"),
+        ("cluster words.csv -o out --ignore a --ignore b", "no column left"),
+        ("cluster words.csv -o out --id c", "no column 'c'"),
+        ("cluster eye.npy -o out --text c", "is no table"),
+        ("cluster . -o out", "holds no images"),
         ("cluster words.csv -o out --ignore c", "no column 'c'"),
-        ("cluster semicolons.csv -o out", "Use commas between columns"),
-        ("cluster title.csv -o out", "no title above"),
         ("cluster empty.csv -o out", "empty.csv"),
         ("cluster objects.npy -o out", "holds Python objects"),
         ("cluster two.npz -o out", "call it X"),
@@ -147,14 +123,85 @@ def test_csv_as_tools_write_it(text):
 )
 def test_a_refusal_is_one_line(command, message, capsys):
     Path("words.csv").write_text("a,b\n1,2\n3,many\n")
-    Path("semicolons.csv").write_text("a;b\n1;2\n")
+    Path("notes.pdf").touch()
     Path("labels.csv").write_text("a,b\n1,2\n")
-    Path("title.csv").write_text("Results,,\na,b,c\n1,2,3\n")
     Path("empty.csv").touch()
     np.save("objects.npy", np.array([{}]))
     np.save("nan.npy", np.full((3, 3), np.nan))
     np.save("eye.npy", np.eye(3))
     np.savez("two.npz", a=np.eye(3), b=np.eye(3))
-    assert main(command.split()) == 1
-    (line,) = capsys.readouterr().err.splitlines()
-    assert message in line
+    assert message in refusal(command, capsys)
+
+
+def test_roles_are_printed_and_can_be_overruled(blobs, table, capsys):
+    table.with_columns(zip=blobs[1] + 10, row=pl.int_range(300), unit=pl.lit("cm")).write_csv(
+        "x.csv"
+    )
+    run("cluster x.csv -o out --role zip=category --role f=ignore")
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert lines[1:5] == [
+        "number a, b, c, d, e",
+        "category zip",
+        "id row",
+        "ignore f, unit (constant)",
+    ]
+
+
+def test_truth_is_scored_and_never_read(blobs, table, capsys):
+    known = pl.Series(["ash", "elm", "oak"])[blobs[1]]
+    table.with_columns(tree=known.scatter(0, None)).write_csv("in.csv")
+    run("cluster in.csv -o out --truth tree")
+    printed = capsys.readouterr().out
+    assert "accuracy 100.0%" in printed
+    assert sorted(printed.splitlines()[-3].split()[1:])[:2] == [".", "."]
+    table.write_csv("bare.csv")
+    run("cluster bare.csv -o bare")
+    assert results().equals(results("bare/labels.csv"))
+
+
+@pytest.mark.parametrize("source", ["lines.txt", "folder", "table.csv"])
+def test_texts_in_any_container(source):
+    texts, topics = write_sentences(90)
+    Path("lines.txt").write_text("\r\n".join(texts) + "\r\n\r\n", newline="")
+    pl.DataFrame({"message": texts}).write_csv("table.csv")
+    Path("folder").mkdir()
+    for number, text in enumerate(texts):
+        Path(f"folder/{number:02}.txt").write_text(text)
+    run(f"cluster {source} -o out -k 3 --encoder tfidf")
+    assert clustering_accuracy(topics, results()["cluster"]) == 1
+    for new in ("lines.txt", "folder", "table.csv --text message"):
+        run(f"predict out/model.sortal {new} -o again.csv")
+        assert results("again.csv")["cluster"].equals(results()["cluster"])
+
+
+def test_names_from_an_edited_cluster_table(table, capsys):
+    table.write_csv("in.csv")
+    run("cluster in.csv -o out")
+    edited = results("out/clusters.csv").with_columns(name=pl.Series(["x", "y", "=z"]))
+    edited.write_csv("names.csv", separator=";")
+    run("predict out/model.sortal in.csv -o new.csv --names names.csv")
+    assert set(results("new.csv")["cluster", "name"].rows()) == {(0, "x"), (1, "y"), (2, "'=z")}
+    run("cluster in.csv -o other -k 5")
+    command = "predict other/model.sortal in.csv -o new.csv --names names.csv"
+    assert "does not match" in refusal(command, capsys)
+
+
+@pytest.mark.parametrize(
+    ("step", "turn"), [("fsync", 3), ("replace", 1), ("replace", 4), ("replace", 7)]
+)
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, OSError("No space left on device")])
+def test_a_failed_run_leaves_the_earlier_results_whole(step, turn, fault, monkeypatch):
+    np.save("x.npy", np.eye(12))
+    Path("out").mkdir()
+    before = {Path("out", name): name.encode() for name in commands.RESULTS}
+    replace_files(before)
+    real, calls = getattr(os, step), itertools.count(1)
+
+    def fail_once(*arguments):
+        if next(calls) == turn:
+            raise fault
+        real(*arguments)
+
+    monkeypatch.setattr(os, step, fail_once)
+    assert main(["cluster", "x.npy", "-o", "out"]) != 0
+    assert {path: path.read_bytes() for path in Path("out").iterdir()} == before

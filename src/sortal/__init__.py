@@ -4,15 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sortal import datasets, metrics
+    from sortal import datasets, metrics, plot
+    from sortal.files.tables import read_table
     from sortal.kinds.clusterer import Clusterer
     from sortal.kinds.imsat import IMSAT
     from sortal.loading import load
+    from sortal.report.findings import describe
+    from sortal.report.page import write_report
 
 __version__ = "0.1.0"
-__all__ = ["IMSAT", "Clusterer", "datasets", "load", "metrics"]
+__all__ = [
+    "IMSAT",
+    "Clusterer",
+    "datasets",
+    "describe",
+    "load",
+    "metrics",
+    "plot",
+    "read_table",
+    "write_report",
+]
 
-_HOMES = {"Clusterer": "kinds.clusterer", "IMSAT": "kinds.imsat", "load": "loading"}
+_HOMES = {
+    "Clusterer": "kinds.clusterer",
+    "IMSAT": "kinds.imsat",
+    "describe": "report.findings",
+    "load": "loading",
+    "read_table": "files.tables",
+    "write_report": "report.page",
+}
 
 
 def __getattr__(name: str) -> Any:

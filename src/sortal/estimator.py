@@ -1,8 +1,9 @@
-"""What every estimator shares: saving, progress, and answering in blocks."""
+"""What every estimator shares: reading items, saving, and answering in blocks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os import PathLike
-from typing import Any, TypeVar, cast
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 import torch
@@ -13,7 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from sortal import storage
-from sortal.inputs.items import check_items
+from sortal.atomic import replace_files
+from sortal.encoders.pretrained import Work
+from sortal.inputs.items import ArrayReader
+from sortal.inputs.reading import Reader, Reading, fit_reader, read
+from sortal.inputs.tables import TableReader
+from sortal.training import Trainer, choose_device
 from sortal.types import Items
 
 BLOCK_VALUES = 2**20  # input values worked on at once
@@ -27,22 +33,70 @@ Answer = TypeVar("Answer", bound=NDArray[Any] | tuple[NDArray[Any], ...])
 class Estimator(BaseEstimator):
     """A scikit-learn estimator whose fitted attributes `storage` can write."""
 
+    roles: Mapping[str, str] | None
+    encoder: str | PathLike[str] | None
+    random_state: Any
+    device: str
     verbose: bool
+    reader_: Reader
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "roles": [Mapping, None],
+        "encoder": [str, PathLike, None],
+    }
+
+    def read(self, X: Any, *, fitting: bool = False) -> Reading:
+        """Turn items into numbers once, to pass to several methods in place of `X`.
+
+        With `fitting`, learn afresh how to read them, as `fit` does.
+        """
+        if not fitting:
+            check_is_fitted(self)
+            device = choose_device("cpu" if self.device == "cpu" else "auto")  # it may have moved
+            return read(X, self.reader_, Work(device, self.verbose))
+        self._validate_params()
+        if isinstance(X, Reading):
+            return X
+        trainer = Trainer(self.random_state, self.device)
+        work, each_column = Work(trainer.device, self.verbose), getattr(self, "scale", True)
+        return fit_reader(X, self.roles, self.encoder, each_column, trainer.rng, work)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to one file, atomically. `sortal.load` reads it back."""
+        replace_files({Path(path): self.to_bytes()})
+
+    def to_bytes(self) -> bytes:
+        """Return the content of the file that `save` writes."""
         check_is_fitted(self)
         arguments = self.get_params()
         if isinstance(arguments["random_state"], np.random.RandomState):
             arguments["random_state"] = None  # its state has moved on since the fit
+        if isinstance(self.encoder, PathLike):
+            arguments["encoder"] = str(self.encoder)
+        if self.roles is not None:
+            arguments["roles"] = {str(name): role for name, role in self.roles.items()}
         fitted = {name: value for name, value in vars(self).items() if name.endswith("_")}
         name = type(self).__name__
-        storage.write(path, {"estimator": name, "arguments": arguments, "fitted": fitted})
+        return storage.serialise({"estimator": name, "arguments": arguments, "fitted": fitted})
 
-    def _check(self, X: Any) -> Items:
-        """Check new items against those that the model was fitted on."""
-        check_is_fitted(self)
-        return check_items(self, X, fitting=False)
+    def _adopt(self, reading: Reading) -> None:
+        """Keep the reader of the items being fitted, and say what scikit-learn asks about them."""
+        self.reader_ = reading.reader
+        for name in ("feature_names_in_", "n_features_in_"):
+            self.__dict__.pop(name, None)
+        if isinstance(self.reader_, TableReader):
+            self.feature_names_in_ = np.array([c.name for c in self.reader_.columns], dtype=object)
+            self.n_features_in_ = len(self.feature_names_in_)
+        elif isinstance(self.reader_, ArrayReader):
+            self.n_features_in_ = self.reader_.shape[0]
+
+    def _answer(self, X: Any, answer: Callable[[Items], Answer]) -> Answer:
+        """Apply a row-wise function to new items, with a row in the result for each row of `X`."""
+        reading = self.read(X)
+        answers = in_blocks(answer, reading.items, self.verbose)
+        if isinstance(answers, tuple):
+            return cast(Answer, tuple(map(reading.spread, answers)))
+        return cast(Answer, reading.spread(answers))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
 
@@ -14,6 +15,15 @@ def clustering_accuracy(classes: ArrayLike, clusters: ArrayLike) -> float:
     """
     table = contingency_matrix(classes, clusters)
     return float(table[linear_sum_assignment(table, maximize=True)].sum() / table.sum())
+
+
+def clustering_scores(classes: ArrayLike, clusters: ArrayLike) -> dict[str, float]:
+    """The three usual measures of agreement with known classes, by name. 1 is perfect."""
+    return {
+        "accuracy": clustering_accuracy(classes, clusters),
+        "adjusted Rand index": adjusted_rand_score(classes, clusters),
+        "normalised mutual information": normalized_mutual_info_score(classes, clusters),
+    }
 
 
 def neighbour_recall(exact: ArrayLike, found: ArrayLike) -> float:

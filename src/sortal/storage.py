@@ -6,10 +6,7 @@ the classes that the reader lists can be rebuilt. docs/models.md describes the l
 
 import dataclasses
 import json
-import os
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -29,22 +26,8 @@ class ModelFileError(ValueError):
     """A file cannot be read as a sortal model."""
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft to write, which takes the place of `path` only once it is whole on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def write(path: str | PathLike[str], state: State) -> None:
-    """Save `state` as one file, atomically."""
+def serialise(state: State) -> bytes:
+    """Return the content of the file for `state`."""
     tensors: dict[str, NDArray[Any]] = {}
 
     def encode(value: Any) -> Any:
@@ -66,13 +49,14 @@ def write(path: str | PathLike[str], state: State) -> None:
 
     metadata = {"format": "sortal", "version": str(FORMAT_VERSION)}
     metadata["state"] = json.dumps(state, default=encode)
-    with replacing(Path(path)) as draft:
-        draft.write_bytes(save(tensors, metadata))
+    return save(tensors, metadata)
 
 
-def read(path: str | PathLike[str], classes: Iterable[type]) -> State:
-    """Return the state that `write` was given, with tuples as lists."""
-    known = {cls.__name__: cls for cls in classes}
+def read(path: str | PathLike[str], known: Mapping[str, Callable[..., Any]]) -> State:
+    """Return the state that `serialise` was given, with tuples as lists.
+
+    `known` builds each class that the file may name.
+    """
 
     def decode(node: State) -> Any:
         if "$texts" in node:

@@ -1,5 +1,7 @@
-"""Names for the array types that pass between layers."""
+"""Names for the types that pass between layers."""
 
+import zipfile
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +14,9 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 #: Checked input: vectors `(n, d)`, dense or sparse, or images `(n, h, w)` or `(n, h, w, c)`.
 Items: TypeAlias = NDArray[Any] | csr_array
+
+#: A file on disk, or in a zip archive.
+File: TypeAlias = Path | zipfile.Path
 
 #: What a model file holds: nested dicts and lists of arrays and JSON values.
 State: TypeAlias = dict[str, Any]

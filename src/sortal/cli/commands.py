@@ -4,14 +4,33 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from sortal.cli.results import cluster_table, label_table, summary, write_csv
+import polars as pl
+
+from sortal.atomic import replace_files
+from sortal.cli import printing
+from sortal.cli.columns import fitting_roles, item_ids, new_items
 from sortal.datasets import digits
-from sortal.inputs.files import Source, read_source
+from sortal.files.names import read_names
+from sortal.files.sources import Source, read_source
+from sortal.files.tables import to_csv
+from sortal.inputs.reading import Reading
 from sortal.kinds.clusterer import Clusterer
+from sortal.kinds.imsat import IMSAT
 from sortal.loading import load
+from sortal.messages import count
+from sortal.report.findings import Findings
+from sortal.report.page import render
+from sortal.report.truth import Truth
 
-LABELS, CLUSTERS, MODEL = "labels.csv", "clusters.csv", "model.sortal"
+RESULTS = REPORT, LABELS, CLUSTERS, MODEL = (
+    "report.html",
+    "labels.csv",
+    "clusters.csv",
+    "model.sortal",
+)
+SKIPPED = "skipped.csv"
 
 
 def cluster(
@@ -19,51 +38,139 @@ def cluster(
     output: Path,
     id_column: str | None,
     ignore: Sequence[str],
+    text: Sequence[str],
+    role: Sequence[tuple[str, str]],
     truth: str | None,
+    sheet: str | None,
+    encoding: str | None,
+    encoder: str | None,
     previous: Path | None,
     n_clusters: int | None,
     seed: int,
     device: str,
 ) -> None:
-    _protect([path], [output / LABELS, output / CLUSTERS])
+    _protect([path], [output / name for name in (*RESULTS, SKIPPED)])
     earlier = load(previous) if previous else None
-    columns = getattr(earlier, "feature_names_in_", None)
-    source = read_source(path, id_column=id_column, truth=truth, ignore=ignore, columns=columns)
-    _fit(source, output, Clusterer(n_clusters, random_state=seed, device=device), earlier)
+    source = read_source(path, [*filter(None, [id_column, truth]), *ignore], sheet, encoding)
+    given = [(id_column, "id"), (truth, "ignore"), *role]
+    given += [(name, "ignore") for name in ignore] + [(name, "text") for name in text]
+    roles = fitting_roles(source, [(name, one) for name, one in given if name is not None], earlier)
+    if encoder is None and earlier and earlier.encoder:
+        encoder = str(earlier.encoder)
+    model = Clusterer(n_clusters, roles=roles, encoder=encoder, random_state=seed, device=device)
+    _fit(model, source, path.resolve().name, output, id_column, truth, earlier)
 
 
 def demo(output: Path, n_clusters: int | None, seed: int, device: str) -> None:
     pixels, classes = digits()
     print("Handwritten digits, 8 × 8 pixels (Alpaydin and Kaynak, UCI).")
-    _fit(
-        Source(pixels, truth=classes),
-        output,
-        Clusterer(n_clusters, random_state=seed, device=device),
+    model = Clusterer(n_clusters, random_state=seed, device=device)
+    source = Source(pixels, pl.DataFrame({"digit": classes}))
+    _fit(model, source, "Handwritten digits", output, truth="digit", show=-pixels.reshape(-1, 8, 8))
+
+
+def predict(
+    model_path: Path,
+    path: Path,
+    output: Path,
+    id_column: str | None,
+    text: Sequence[str],
+    sheet: str | None,
+    encoding: str | None,
+    encoder: str | None,
+    names: Path | None,
+) -> None:
+    _protect([path, model_path, *filter(None, [names])], [output])
+    model = load(model_path, encoder=encoder).set_params(verbose=sys.stderr.isatty())
+    if names:
+        model, by_cluster = _named(model, names)
+    source = read_source(path, [*filter(None, [id_column])], sheet, encoding)
+    ids = item_ids(source, id_column, model.reader_)
+    reading = model.read(new_items(source, model.reader_, id_column, text))
+    if isinstance(model, Clusterer):
+        labels = _labels(ids, *model.assign(reading))
+    else:  # IMSAT has no outlier score
+        chances = model.predict_proba(reading)
+        labels = _labels(ids, chances.argmax(axis=1), chances.max(axis=1), None)
+    labels = labels[reading.kept]
+    if names:
+        named = pl.col("cluster").replace_strict(by_cluster, default=None, return_dtype=pl.String)
+        labels = labels.with_columns(name=named)
+    replace_files({output: to_csv(labels)})
+    printing.skipped(_skipped(source, reading))
+    print(f"Wrote the clusters of {count(len(labels), 'item')} to {output}.")
+
+
+def _fit(
+    model: Clusterer,
+    source: Source,
+    title: str,
+    output: Path,
+    id_column: str | None = None,
+    truth: str | None = None,
+    previous: object = None,
+    show: Any = None,
+) -> None:
+    known = None if truth is None else Truth.of(source.column(truth))
+    item_ids(source, id_column, None)  # a wrong name, like a bad folder, fails before the long part
+    output.mkdir(parents=True, exist_ok=True)
+    start = time.perf_counter()
+    reading = model.set_params(verbose=sys.stderr.isatty()).read(source.items, fitting=True)
+    printing.roles(reading.reader)
+    findings = Findings(model.fit(reading, previous=previous), reading, show)
+    seconds = time.perf_counter() - start
+
+    ids = item_ids(source, id_column, model.reader_)[reading.kept]
+    known, skipped, clusters = (
+        known and known[reading.kept],
+        _skipped(source, reading),
+        findings.table(),
+    )
+    files = {
+        REPORT: render(findings, ids, known, skipped, title),
+        LABELS: to_csv(_labels(ids, *findings.survey[:3])),
+        CLUSTERS: to_csv(clusters),
+        MODEL: model.set_params(verbose=False).to_bytes(),
+    }
+    stale = output / SKIPPED
+    if skipped or (stale.exists() and stale.read_bytes().startswith(b"id,reason\n")):
+        files[SKIPPED] = to_csv(
+            pl.DataFrame({"id": list(skipped), "reason": list(skipped.values())})
+        )
+    replace_files({output / name: content for name, content in files.items()})
+
+    printing.skipped(skipped)
+    printing.clusters(clusters, seconds)
+    if known:
+        printing.scores(known, findings)
+    print(f"\nWrote {', '.join(files)} to {output}. Open {output / REPORT} to look around.")
+
+
+def _labels(ids: pl.Series, clusters: Any, confidence: Any, outlier: Any) -> pl.DataFrame:
+    return pl.DataFrame(
+        {"id": ids, "cluster": clusters, "confidence": confidence, "outlier": outlier}
     )
 
 
-def predict(model_path: Path, path: Path, output: Path, id_column: str | None) -> None:
-    _protect([path, model_path], [output])
-    model = load(model_path).set_params(verbose=sys.stderr.isatty())
-    columns = getattr(model, "feature_names_in_", None)
-    source = read_source(path, id_column=id_column, columns=columns)
-    labels = label_table(model, source)
-    write_csv(labels, output)
-    print(f"Wrote the clusters of {len(labels):,} items to {output}.")
+def _skipped(source: Source, reading: Reading) -> dict[str, str]:
+    unread = {source.column("id")[row]: reason for row, reason in reading.skipped.items()}
+    return dict(sorted((source.skipped | unread).items()))
 
 
-def _fit(source: Source, output: Path, model: Clusterer, previous: object = None) -> None:
-    output.mkdir(parents=True, exist_ok=True)  # so that a bad folder fails before the long part
-    start = time.perf_counter()
-    model.set_params(verbose=sys.stderr.isatty()).fit(source.items, previous=previous)
-    labels = label_table(model, source)
-    seconds = time.perf_counter() - start
-    clusters = cluster_table(model, labels)
-    model.set_params(verbose=False).save(output / MODEL)
-    write_csv(labels, output / LABELS)
-    write_csv(clusters, output / CLUSTERS)
-    print(summary(labels, clusters, source.truth, seconds))
-    print(f"Wrote {LABELS}, {CLUSTERS} and {MODEL} to {output}.")
+def _named(model: Clusterer | IMSAT, path: Path) -> tuple[Clusterer | IMSAT, dict[int, str]]:
+    """Return the model at the level that the names are for, once they are seen to be its own."""
+    names = read_names(path)
+    if isinstance(model, Clusterer) and names.level not in (None, model.n_clusters_):
+        model = model.cut(names.level or 0)
+    sizes = dict(pl.Series(model.labels_).value_counts().rows())
+    if any(
+        one not in sizes or names.sizes.get(one, sizes[one]) != sizes[one] for one in names.names
+    ):
+        raise ValueError(
+            f"{path} does not match this model's clusters. Take the names from the report or the "
+            "clusters.csv that was written with it."
+        )
+    return model, names.names
 
 
 def _protect(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:

@@ -15,15 +15,30 @@ def build_parser() -> ArgumentParser:
     def command(name: str, summary: str) -> ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary)
 
-    cluster = command("cluster", "Sort the items of a file into clusters.")
+    cluster = command("cluster", "Sort the items of a file or folder into clusters.")
     _add_input(cluster)
-    _add_output(cluster, "DIR", "the folder for labels.csv, clusters.csv and model.sortal")
+    _add_output(cluster, "DIR", "the folder for the report, the labels and the model")
     cluster.add_argument(
         "--ignore",
         action="append",
         default=[],
         metavar="COLUMN",
         help="a column to leave out; may be repeated",
+    )
+    cluster.add_argument(
+        "--role",
+        action="append",
+        default=[],
+        type=_role,
+        metavar="COLUMN=ROLE",
+        help="overrule a guess: number, category, date, date-dmy, date-mdy, text, vector, caption, "
+        "id or ignore; may be repeated",
+    )
+    cluster.add_argument(
+        "--encoder",
+        metavar="NAME",
+        help="for texts or photos: a name on the Hugging Face hub, or a folder; tfidf and pixels "
+        "need no download",
     )
     cluster.add_argument(
         "--truth", metavar="COLUMN", help="known classes, used only to score the result"
@@ -40,6 +55,15 @@ def build_parser() -> ArgumentParser:
     predict.add_argument("model_path", type=Path, metavar="MODEL", help="a saved model")
     _add_input(predict)
     _add_output(predict, "FILE", "the CSV file to write")
+    predict.add_argument(
+        "--names",
+        type=Path,
+        metavar="FILE",
+        help="names.csv from the report, or clusters.csv: adds each cluster's name",
+    )
+    predict.add_argument(
+        "--encoder", metavar="FOLDER", help="a copy of the pretrained encoder that the model uses"
+    )
 
     demo = command("demo", "Cluster 1,797 handwritten digits that come with the install.")
     _add_output(demo, "DIR", "the folder for the results (default: %(default)s)", "sortal-demo")
@@ -49,13 +73,28 @@ def build_parser() -> ArgumentParser:
 
 def _add_input(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "path", type=Path, metavar="INPUT", help="a .npy or .npz file, or a CSV file of numbers"
+        "path",
+        type=Path,
+        metavar="INPUT",
+        help="a table (CSV, TSV, xlsx, Parquet, JSON Lines), a .txt file of lines, a .npy or .npz "
+        "file, or a folder or .zip of photos or texts",
     )
     parser.add_argument(
         "--id",
         dest="id_column",
         metavar="COLUMN",
-        help="the column that names each item (default: one called id, else row numbers)",
+        help="the column that names each item (default: an evident one, else row numbers)",
+    )
+    parser.add_argument(
+        "--text",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="a column of free text; may be repeated",
+    )
+    parser.add_argument("--sheet", metavar="NAME", help="a workbook's sheet (default: the largest)")
+    parser.add_argument(
+        "--encoding", metavar="NAME", help="a text file's encoding, such as cp1251 (default: found)"
     )
 
 
@@ -75,6 +114,13 @@ def _add_fitting(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--seed", type=int, default=0, help="the random seed (default: 0)")
     parser.add_argument("--device", default="auto", help="auto (the default), cpu or cuda")
+
+
+def _role(text: str) -> tuple[str, str]:
+    column, equals, role = text.rpartition("=")
+    if not equals:
+        raise ArgumentTypeError(f"expected COLUMN=ROLE, such as zip=category, not {text!r}")
+    return column, role
 
 
 def _positive(text: str) -> int:

@@ -1,78 +1,204 @@
-"""CSV files of numbers, and text that must stay text in a spreadsheet."""
+"""A table of mixed columns → one matrix, in which each kind of column has its due weight."""
 
-from collections import Counter
-from pathlib import Path
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Self
 
+import numpy as np
 import polars as pl
-import polars.selectors as cs
 
-from sortal.inputs.items import listing
+from sortal.encoders import sentences
+from sortal.encoders.pretrained import Pretrained, Work
+from sortal.encoders.sentences import SentenceEncoder
+from sortal.inputs.categories import Category, fit_categories
+from sortal.inputs.dates import find_order
+from sortal.inputs.frames import require_columns
+from sortal.inputs.numbers import decimal_mark
+from sortal.inputs.roles import FEATURES, ROLES, Column, filled, parse
+from sortal.inputs.scaling import ColumnScaling
+from sortal.inputs.tfidf import Tfidf
+from sortal.messages import count, listing, quoted
+from sortal.types import Floats
 
-MISSING = ["", "na", "n/a", "null"]
-FORMULA = r"'*[=+\-@\t\r]"  # how a formula starts, after any apostrophes
+EMBEDDING_WEIGHT = 32.0  # the variance of a text or a vector, over a number column's
+SAMPLE = 4096  # rows
 
 
-def read_table(path: Path) -> pl.DataFrame:
-    """Read a comma-separated UTF-8 file as text, without its blank rows and columns.
+@dataclass(frozen=True)
+class Block:
+    """Centres and sizes the vectors of a text or an embedding. A gap lies at the centre."""
 
-    The first row names the columns, unless it is all numbers. Then they are called 0, 1, 2 and so
-    on, which is also the one all-number heading that counts as a heading, since pandas writes it.
-    """
-    try:
-        with path.open("rb") as file:
-            cells = pl.read_csv(file, has_header=False, infer_schema=False)
-    except pl.exceptions.PolarsError as error:
-        raise ValueError(
-            f"{path} cannot be read ({str(error).splitlines()[0]}). Save it as comma-separated "
-            "UTF-8, with the column names on the first line and no title above them."
-        ) from error
-    cells = cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-    cells = cells[[column.name for column in cells if (column.str.strip_chars() != "").any()]]
-    first = [(cell or "").strip() for cell in cells.row(0)] if len(cells) else []
-    numbered = [str(number) for number in range(cells.width)]
-    is_heading = (
-        first in (numbered, ["", *numbered[:-1]])
-        or _is_word(pl.Series(first, dtype=pl.String)).any()
-    )
-    names = first if is_heading else numbered
-    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(
-            f"{path} has several columns called {listing(repeated)}. Its first line must give each "
-            "column its own name, with no title above."
+    mean: Floats
+    factor: float
+
+    @classmethod
+    def fit(cls, vectors: Floats, variance: float) -> Self:
+        present = vectors[np.isfinite(vectors).all(axis=1)]
+        sample = present[:: 1 + len(present) // SAMPLE]
+        if len(sample) == 0:
+            return cls(np.zeros(vectors.shape[1], np.float32), 0.0)
+        spread = float(sample.var(axis=0).sum())
+        share = len(present) / len(vectors)  # a column that is mostly empty says less
+        return cls(
+            sample.mean(axis=0), float(np.sqrt(variance * share / spread)) if spread else 0.0
         )
-    cells = cells.slice(int(is_heading)).rename(dict(zip(cells.columns, names, strict=True)))
-    if cells.is_empty():
-        raise ValueError(f"{path} has no rows of data, or its lines do not end in line feeds.")
-    return cells.with_columns(pl.all().str.replace(f"^'({FORMULA})", "$1"))
+
+    def __call__(self, vectors: Floats) -> Floats:
+        return np.nan_to_num((vectors - self.mean) * np.float32(self.factor), False, 0, 0, 0)
 
 
-def to_numbers(table: pl.DataFrame, path: Path) -> pl.DataFrame:
-    """Parse every column, leaving gaps as nulls, or name the first cell that is not a number."""
-    numbers = table.select(pl.all().str.strip_chars().cast(pl.Float64, strict=False))
-    for name in (column.name for column in numbers if column.has_nulls()):
-        if (words := _is_word(table[name])).any():
-            row = words.arg_true()[0]
-            raise ValueError(
-                f"{path}: column {name[:60]!r} holds {table[name][row][:60]!r} in data row "
-                f"{row + 1}, which is not a number like 1234.5. Use commas between columns, and "
-                "name any that are not measurements with --id or --ignore."
+@dataclass(frozen=True)
+class TableReader:
+    """All that a fit learned about turning a table's columns into numbers."""
+
+    columns: list[Column]
+    mark: str | None  # the decimal mark, for new data that does not show its own
+    scaling: ColumnScaling | None  # of numbers and dates
+    categories: list[Category]
+    encoder: SentenceEncoder | Tfidf | None
+    blocks: list[Block]  # for each vector column, then for the text
+
+    @classmethod
+    def fit(
+        cls,
+        table: pl.DataFrame,
+        columns: list[Column],
+        encoder: str | PathLike[str] | None,
+        each_column: bool,
+        rng: np.random.Generator,
+        work: Work,
+    ) -> tuple[Self, Floats]:
+        """Return the reader, and the table's features."""
+        self = cls(columns, decimal_mark(table), None, [], None, [])
+        parsed, rows = self._parse(table), slice(None, None, 1 + len(table) // SAMPLE)
+        unit = 1.0
+        if names := self.names("number", "date"):
+            numbers = parsed[names].to_numpy()
+            scaling = ColumnScaling.fit(numbers, rng, each_column=each_column)
+            variances = scaling(numbers[rows]).var(axis=0)
+            unit = float(variances.sum() / np.count_nonzero(variances)) if variances.any() else 1.0
+            self = replace(self, scaling=scaling)
+        if self.names("text") and encoder == "tfidf":
+            self = replace(self, encoder=Tfidf.fit(self._texts(parsed).drop_nulls().to_list(), rng))
+        elif self.names("text"):
+            source = Pretrained.find(encoder or sentences.DEFAULT, "tfidf")
+            self = replace(self, encoder=SentenceEncoder(source))
+        embeddings = list(self._embeddings(parsed, work))
+        self = replace(self, blocks=[Block.fit(one, EMBEDDING_WEIGHT * unit) for one in embeddings])
+        parts = self._measures(parsed, embeddings)
+        if names := self.names("category"):
+            categories = fit_categories(parsed[names], rows, [part[rows] for part in parts], unit)
+            self = replace(self, categories=categories)
+        return self, self._join(parsed, parts)
+
+    def __call__(self, table: pl.DataFrame, work: Work) -> Floats:
+        """Return a table's features. Columns are found by name."""
+        parsed = self._parse(table)
+        return self._join(parsed, self._measures(parsed, list(self._embeddings(parsed, work))))
+
+    def names(self, *roles: str) -> list[str]:
+        """Return the columns that have one of these roles."""
+        return [column.name for column in self.columns if column.role in roles]
+
+    def summary(self) -> list[tuple[str, str]]:
+        """Return each role in use with its columns, and the encoder."""
+        named: dict[str, list[str]] = {role: [] for role in ROLES}
+        for column in self.columns:
+            why = f" ({column.why})" if column.why else ""
+            named[column.role].append(f"{column.name or '(unnamed)'}{why}")
+        lines = [(role, listing(names, 40)) for role, names in named.items() if names]
+        return [*lines, ("encoder", str(self.encoder))] if self.encoder else lines
+
+    def _parse(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Return the features as their roles read them, and report the gaps."""
+        require_columns(table, self.names(*FEATURES))
+        mark = decimal_mark(table) or self.mark
+        parsed = pl.DataFrame(
+            parse(table[column.name], _ordered(column, table[column.name]), mark)
+            for column in self.columns
+            if column.role in FEATURES
+        )
+        _report_gaps(table, parsed[self.names("number", "date")])
+        return parsed
+
+    def _texts(self, parsed: pl.DataFrame) -> pl.Series:
+        texts = [parsed[name] for name in self.names("text")]
+        joined = pl.concat_str(texts, separator="\n", ignore_nulls=True)
+        return pl.select(joined).to_series().replace("", None)
+
+    def _embeddings(self, parsed: pl.DataFrame, work: Work) -> Iterator[Floats]:
+        """Yield each vector column and then the text as a matrix, with a row of NaN for a gap."""
+        for place, name in enumerate(self.names("vector")):
+            yield _matrix(parsed[name], len(self.blocks[place].mean) if self.blocks else None)
+        if self.encoder:
+            texts = self._texts(parsed)
+            vectors = self.encoder(texts.fill_null("").to_list(), work)
+            vectors[texts.is_null().to_numpy()] = np.nan
+            yield vectors
+
+    def _measures(self, parsed: pl.DataFrame, embeddings: list[Floats]) -> list[Floats]:
+        parts = [block(vectors) for block, vectors in zip(self.blocks, embeddings, strict=True)]
+        if self.scaling:
+            parts.append(self.scaling(parsed[self.names("number", "date")].to_numpy()))
+        return parts
+
+    def _join(self, parsed: pl.DataFrame, measures: list[Floats]) -> Floats:
+        categories = zip(self.categories, self.names("category"), strict=True)
+        parts = measures + [category(parsed[name]) for category, name in categories]
+        return np.hstack(parts, dtype=np.float32) if len(parts) > 1 else parts[0]
+
+
+def _ordered(column: Column, cells: pl.Series) -> Column:
+    """Settle the order of day and month, where the fit's dates had no need to."""
+    if column.role != "date" or cells.dtype.is_temporal():
+        return column
+    return replace(column, order=find_order(filled(cells), column.order))
+
+
+def _matrix(lists: pl.Series, width: int | None) -> Floats:
+    lengths = lists.list.len()
+    width = width or next(iter(lengths.drop_nulls()), 1)
+    if (odd := lengths != width).any():
+        row = odd.arg_true()[0]
+        raise ValueError(
+            f"Column {quoted(lists.name)} has {lengths[row]} values in data row {row + 1}, where "
+            f"{width} were expected."
+        )
+    matrix = np.full((len(lists), width), np.nan, np.float32)
+    matrix[lists.is_not_null().to_numpy()] = lists.drop_nulls().list.to_array(width).to_numpy()
+    if gaps := int((~np.isfinite(matrix).all(axis=1)).sum()):
+        warnings.warn(
+            f"Filled the gaps in {count(gaps, 'vector')} of column {quoted(lists.name)} "
+            "with the mean.",
+            stacklevel=2,
+        )
+    return matrix
+
+
+def _report_gaps(table: pl.DataFrame, numbers: pl.DataFrame) -> None:
+    gappy = [column for column in numbers if column.has_nulls()]
+    for column in gappy:
+        if table[column.name].dtype != pl.String:
+            continue
+        cells = filled(table[column.name])
+        if len(rows := (column.is_null() & cells.is_not_null()).arg_true()):
+            place = f"{quoted(cells[rows[0]])} in data row {rows[0] + 1}"
+            if len(rows) > max(2, cells.count() / 2) or len(rows) == cells.count():
+                raise ValueError(
+                    f"Column {quoted(column.name)} should hold numbers or dates, but has {place}. "
+                    "Correct it, or fit with another role for it."
+                )
+            warnings.warn(
+                f"Column {quoted(column.name)} has {count(len(rows), 'cell')} that cannot be read, "
+                f"such as {place}.",
+                stacklevel=2,
             )
-    return numbers
-
-
-def escape_formulas(table: pl.DataFrame) -> pl.DataFrame:
-    """Put an apostrophe before text that a spreadsheet would run. `read_table` takes it off.
-
-    >>> escape_formulas(pl.DataFrame({"id": ["=1+1", "0870", "-5"]}))["id"].to_list()
-    ["'=1+1", '0870', '-5']
-    """
-    text = cs.string()
-    is_number = text.str.contains(r"^-\d+$")
-    return table.with_columns(
-        pl.when(is_number).then(text).otherwise(text.str.replace(f"^({FORMULA})", "'$1"))
-    )
-
-
-def _is_word(cells: pl.Series) -> pl.Series:
-    text = cells.fill_null("").str.strip_chars()
-    return text.cast(pl.Float64, strict=False).is_null() & ~text.str.to_lowercase().is_in(MISSING)
+    if gappy:
+        n_gaps = sum(column.null_count() for column in gappy)
+        warnings.warn(
+            f"Filled {n_gaps:,} missing or infinite values with their column's median, in "
+            f"{listing(quoted(column.name) for column in gappy)}.",
+            stacklevel=2,
+        )

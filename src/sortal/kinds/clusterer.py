@@ -2,8 +2,9 @@
 
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Integral
+from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -18,9 +19,9 @@ from sortal.graph.counting import count_clusters
 from sortal.graph.growing import grow_tree
 from sortal.graph.leaves import find_leaves
 from sortal.graph.links import build_graph, membership
-from sortal.inputs.items import check_items, distinct_rows, require_items, sample_rows
+from sortal.inputs.items import distinct_rows, require_items, sample_rows
 from sortal.inputs.projection import fit_projection
-from sortal.kinds.head import fit_head
+from sortal.kinds.head import fit_head, leaf_chances
 from sortal.kinds.images import learn_images
 from sortal.kinds.lineage import find_sources
 from sortal.kinds.novelty import Novelty
@@ -29,7 +30,7 @@ from sortal.types import Bools, Floats, Ints, Items
 
 MAX_CLUSTERS = 1000
 MAX_POINTS = 100_000  # distinct items that a fit learns from; all are labelled
-COMPONENTS = 64
+COMPONENTS = 64, 128  # the fewest and the most; in between, two for each cluster asked for
 LEAVES = 250
 LEAF_SIZE = 6  # the fewest points a leaf should average
 FEW_VALUES = 20
@@ -47,8 +48,19 @@ class Assignment(NamedTuple):
     outlier: Bools
 
 
+class Survey(NamedTuple):
+    """All that one pass tells about each item: its `Assignment`, and what a report draws on."""
+
+    clusters: Ints
+    confidence: Floats
+    outlier: Bools
+    leaves: Ints
+    embedding: Floats
+    distance: Floats  # minus `score_samples`
+
+
 class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
-    """Find clusters of any size and shape in vectors, sparse matrices or images.
+    """Find clusters of any size and shape in arrays, tables, texts or photos.
 
         items → features → neighbour graph → leaves → tree → a network over the leaves
 
@@ -59,6 +71,12 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     scale
         Whether each column gets its own scale. Turn this off when columns share a unit and their
         relative spreads matter, as with map coordinates or principal components.
+    roles
+        For a table, the role of any column that should not be guessed: "number", "category",
+        "date", "text", "vector", "caption", "id" or "ignore".
+    encoder
+        For texts and photos, a name on the Hugging Face hub or a folder. "tfidf" and "pixels" need
+        no download.
     random_state, device, verbose
         The seed; "auto", "cpu" or "cuda"; whether to show progress.
 
@@ -85,6 +103,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Estimator._parameter_constraints,
         "n_clusters": [Interval(Integral, 1, MAX_CLUSTERS, closed="both"), None],
         "scale": ["boolean"],
     }
@@ -94,12 +113,16 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         n_clusters: int | None = None,
         *,
         scale: bool = True,
+        roles: Mapping[str, str] | None = None,
+        encoder: str | PathLike[str] | None = None,
         random_state: Any = 0,
         device: str = "auto",
         verbose: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.scale = scale
+        self.roles = roles
+        self.encoder = encoder
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
@@ -110,14 +133,14 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         Clusters that continue those of a `previous` Clusterer keep their ids, and others get ids
         that it never used.
         """
-        self._validate_params()
         if not isinstance(previous, Clusterer | None):
             raise ValueError(f"previous must be a Clusterer, not {type(previous).__name__}.")
         previous = copy.copy(previous)  # it may be this very model
-        if previous:
-            previous._check(X)
-        items = check_items(self, X, fitting=True)
+        as_before = previous.read(X) if previous else None
+        reading = self.read(X, fitting=True)
+        items = reading.items
         require_items(items, self.n_clusters or 1)
+        self._adopt(reading)
         trainer = Trainer(self.random_state, self.device, self.verbose)
         distinct, copies = distinct_rows(items)
         sample = sample_rows(distinct, MAX_POINTS, trainer.rng)
@@ -128,49 +151,53 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if len(sample) == 1:
             sample = sample.repeat(2)  # a graph needs two points
         is_whole = np.array_equal(sample, np.arange(items.shape[0]))  # then spare the copy
-        n_clusters = self._learn(items if is_whole else items[sample], n_clusters, trainer)
+        each_column = self.scale and not reading.is_scaled
+        n_clusters = self._learn(
+            items if is_whole else items[sample], each_column, n_clusters, trainer
+        )
         self.leaf_sizes_ = np.ones(self.tree_.n_leaves, dtype=np.int64)  # all are open at first
-        self.leaves_ = in_blocks(self._leaves, items, self.verbose).astype(np.int16)
-        self.leaf_sizes_ = np.bincount(self.leaves_, minlength=self.tree_.n_leaves)
+        leaves = in_blocks(self._leaves, items, self.verbose)
+        self.leaves_ = reading.spread(leaves).astype(np.int16)
+        self.leaf_sizes_ = np.bincount(leaves, minlength=self.tree_.n_leaves)
         self._set_level(n_clusters)
-        if previous:
-            self._inherit(previous, items[sample], self.labels_[sample])
+        if previous and as_before:
+            self._inherit(previous, as_before.items[sample], self.columns_[leaves[sample]])
+        self._label()
         return self
 
     def predict(self, X: Any) -> Ints:
         """Return each item's cluster."""
-        leaves = in_blocks(self._leaves, self._check(X), self.verbose)
-        return self.clusters_[self.columns_[leaves]]
+        return self._answer(X, lambda block: self.clusters_[self.columns_[self._leaves(block)]])
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each item's probability of each cluster, `(n, n_clusters_)`."""
-        items = self._check(X)
-        return in_blocks(lambda b: self._chances(self.features_(b)[0]), items, self.verbose)
+        return self._answer(X, lambda block: self._chances(self._embed(block))[1])
 
     def transform(self, X: Any) -> Floats:
         """Return the network's embedding of each item, `(n, 32)`."""
-
-        def embed(block: Items) -> Floats:
-            return self.head_.embed(as_tensor(self.features_(block)[0])).numpy()
-
-        return in_blocks(embed, self._check(X), self.verbose)
+        return self._answer(X, self._embed)
 
     def score_samples(self, X: Any) -> Floats:
         """Return how like the training items each item is. Low is unusual; 0 is the most."""
-        items = self._check(X)
-        return -in_blocks(lambda b: self.novelty_.distance(*self.features_(b)), items, self.verbose)
+        return -self._answer(X, lambda block: self.novelty_.distance(*self.features_(block)))
 
     def assign(self, X: Any) -> Assignment:
         """Return clusters, confidences and outlier flags, all from one pass over the items."""
+        return Assignment(*self.survey(X)[:3])
 
-        def answer(block: Items) -> Floats:
+    def survey(self, X: Any) -> Survey:
+        """Return what `assign`, `transform` and `score_samples` would, and each item's leaf."""
+
+        def answer(block: Items) -> Survey:
             points, left_out = self.features_(block)
-            chances = self._chances(points)
-            outlier = self.novelty_.distance(points, left_out) > self.novelty_.threshold
-            return np.column_stack([chances.argmax(axis=1), chances.max(axis=1), outlier])
+            embedding = self.head_.embed(as_tensor(points)).numpy()
+            leaves, chances = self._chances(embedding)
+            distance = self.novelty_.distance(points, left_out)
+            clusters = self.clusters_[self.columns_[leaves]]
+            outlier = distance > self.novelty_.threshold
+            return Survey(clusters, chances.max(axis=1), outlier, leaves, embedding, distance)
 
-        columns, confidence, outlier = in_blocks(answer, self._check(X), self.verbose).T
-        return Assignment(self.clusters_[columns.astype(int)], confidence, outlier.astype(bool))
+        return Survey(*self._answer(X, answer))
 
     def cut(self, n_clusters: int) -> Self:
         """Return a fitted copy at another level of the tree, with ids from 0, largest first.
@@ -185,16 +212,20 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
                 f"This tree has at most {finest} clusters. Fit again with n_clusters={n_clusters}."
             )
         other._set_level(n_clusters)
+        other._label()
         return other
 
-    def _learn(self, items: Items, n_clusters: int | None, trainer: Trainer) -> int:
+    def _learn(
+        self, items: Items, each_column: bool, n_clusters: int | None, trainer: Trainer
+    ) -> int:
         """Run the stages, and return the number of clusters."""
         rng = trainer.rng
         self.features_: Features
         if items.ndim > 2:
             self.features_, points, left_out, graph = learn_images(items, trainer)
         else:
-            self.features_ = fit_projection(items, COMPONENTS, rng, each_column=self.scale)
+            size = int(np.clip(2 * (n_clusters or 0), *COMPONENTS))
+            self.features_ = fit_projection(items, size, rng, each_column=each_column)
             points, left_out = in_blocks(self.features_, items, self.verbose)
             graph = build_graph(points, rng)
         at_least = n_clusters or 2
@@ -209,8 +240,9 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.columns_, self.stability_ = self.tree_.cut(n_clusters, self.leaf_sizes_)
         self.n_clusters_ = self.next_id_ = len(self.stability_)
         self.clusters_ = np.arange(self.n_clusters_)
-        self.labels_ = self.columns_[self.leaves_]
-        self.proportions_ = np.bincount(self.labels_) / len(self.labels_)
+        used = self.leaf_sizes_ > 0
+        sizes = np.bincount(self.columns_[used], self.leaf_sizes_[used])
+        self.proportions_ = sizes / sizes.sum()
         if self.n_clusters_ < (self.n_clusters or 0):
             warnings.warn(
                 f"Made {self.n_clusters_} of the {self.n_clusters} clusters asked for: too few "
@@ -219,9 +251,12 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
                 stacklevel=3,
             )
 
+    def _label(self) -> None:
+        self.labels_ = np.where(self.leaves_ < 0, -1, self.clusters_[self.columns_[self.leaves_]])
+
     def _inherit(self, previous: "Clusterer", items: Items, labels: Ints) -> None:
         def old_label(points: Floats) -> Ints:
-            return previous._chances(points).argmax(axis=1)
+            return previous._chances(previous.head_.embed(as_tensor(points)).numpy())[1].argmax(1)
 
         points, left_out = in_blocks(previous.features_, items, self.verbose)
         sources = find_sources(points, left_out, labels, previous.novelty_, old_label)
@@ -229,24 +264,25 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.clusters_ = previous.clusters_[sources]
         self.clusters_[is_new] = previous.next_id_ + np.arange(is_new.sum())
         self.next_id_ = previous.next_id_ + int(is_new.sum())
-        self.labels_ = self.clusters_[self.labels_]
 
-    def _leaf_chances(self, points: Floats) -> Floats:
-        return self.head_(as_tensor(points)).softmax(dim=1).numpy()
+    def _embed(self, items: Items) -> Floats:
+        return self.head_.embed(as_tensor(self.features_(items)[0])).numpy()
 
     def _leaves(self, items: Items) -> Ints:
-        return self.tree_.descend(self._leaf_chances(self.features_(items)[0]), self.leaf_sizes_)
+        return self.tree_.descend(leaf_chances(self.head_, self._embed(items)), self.leaf_sizes_)
 
-    def _chances(self, points: Floats) -> Floats:
-        by_leaf = self._leaf_chances(points)
-        own = self.columns_[self.tree_.descend(by_leaf, self.leaf_sizes_)]
+    def _chances(self, embedding: Floats) -> tuple[Ints, Floats]:
+        """Return each item's leaf, and its probability of each cluster."""
+        by_leaf = leaf_chances(self.head_, embedding)
+        leaves = self.tree_.descend(by_leaf, self.leaf_sizes_)
+        own = self.columns_[leaves]
         used = self.leaf_sizes_ > 0
         chances = by_leaf[:, used] @ membership(self.columns_[used]) + np.float32(1e-12)
         # Torn between three clusters, an item can descend to one that is not the likeliest. Such
         # an item keeps its place in the tree, and the two probabilities are drawn level.
         rows = np.flatnonzero(chances.argmax(axis=1) != own)
         chances[rows, own[rows]] = 1.001 * chances[rows].max(axis=1)
-        return chances / chances.sum(axis=1, keepdims=True)
+        return leaves, chances / chances.sum(axis=1, keepdims=True)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

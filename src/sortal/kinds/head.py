@@ -7,7 +7,7 @@ from torch.nn.functional import cross_entropy
 
 from sortal.graph.links import Graph, membership, random_walk
 from sortal.nn.networks import Head
-from sortal.training import Adam, Trainer, Update, one_cycle
+from sortal.training import Adam, Trainer, Update, as_tensor, one_cycle
 from sortal.types import Floats, Ints
 
 BATCH_SIZE = 512
@@ -42,3 +42,9 @@ def fit_head(points: Floats, graph: Graph, leaves: Ints, trainer: Trainer) -> He
         [update], trainer.batches(len(data), BATCH_SIZE), n_steps, "Learning the clusters"
     )
     return head.eval().cpu()
+
+
+@torch.no_grad()
+def leaf_chances(head: Head, embedding: Floats) -> Floats:
+    """Return each item's probability of each leaf."""
+    return head.leaves(as_tensor(embedding)).softmax(dim=1).numpy()

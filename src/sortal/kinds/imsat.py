@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
+from os import PathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from torch import Tensor
 
 from sortal.estimator import Estimator, in_blocks
 from sortal.graph.neighbours import find_neighbours
-from sortal.inputs.items import check_items, distinct_rows, require_items
+from sortal.inputs.items import distinct_rows, require_items
 from sortal.inputs.projection import SparseProjection
 from sortal.inputs.scaling import ColumnScaling, PixelScaling
 from sortal.nn.distortions import distort
@@ -66,6 +67,8 @@ class IMSAT(ClusterMixin, Estimator):
         Training steps. The default is 50 passes over the data, and at least 500 steps.
     batch_size, learning_rate, weight_decay
         Adam's settings.
+    roles, encoder
+        How tables, texts and photos are read, as for `Clusterer`.
     random_state, device, verbose
         The seed; "auto", "cpu" or "cuda"; whether to show progress.
 
@@ -78,6 +81,7 @@ class IMSAT(ClusterMixin, Estimator):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Estimator._parameter_constraints,
         "n_clusters": [Interval(Integral, 1, None, closed="left")],
         "augmentation": [str, Mapping, None],
         "prior": ["array-like", None],
@@ -109,6 +113,8 @@ class IMSAT(ClusterMixin, Estimator):
         batch_size: int = 250,
         learning_rate: float = 0.002,
         weight_decay: float = 0.0,
+        roles: Mapping[str, str] | None = None,
+        encoder: str | PathLike[str] | None = None,
         random_state: Any = 0,
         device: str = "auto",
         verbose: bool = False,
@@ -126,19 +132,22 @@ class IMSAT(ClusterMixin, Estimator):
         self.batch_size = batch_size
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
+        self.roles = roles
+        self.encoder = encoder
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
 
     def fit(self, X: Any, y: None = None) -> Self:
-        """Train on vectors, a sparse matrix or images. Copies of an item count once."""
-        self._validate_params()
-        items = check_items(self, X, fitting=True)
+        """Train the network. Copies of an item count once."""
+        reading = self.read(X, fitting=True)
+        items = reading.items
         require_items(items, self.n_clusters)
         augmentations, prior = self._augmentations(items), self._prior()
+        self._adopt(reading)
         trainer = Trainer(self.random_state, self.device, self.verbose)
         distinct = items[distinct_rows(items)[0]]
-        self.features_ = _fit_features(distinct, trainer.rng)
+        self.features_ = _fit_features(distinct, not reading.is_scaled, trainer.rng)
         inputs = in_blocks(self._inputs, distinct)
         sizes = [inputs[0].size, *self.hidden_sizes, self.n_clusters]
         self.network_ = trainer.start(Perceptron(sizes, batch_norm=True, gain=0.1, last_gain=1e-4))
@@ -147,21 +156,22 @@ class IMSAT(ClusterMixin, Estimator):
         self.network_.eval().cpu()
 
         classes = in_blocks(lambda block: self._logits(block).argmax(dim=1).numpy(), items)
-        self.used_, self.labels_, counts = np.unique(
-            classes, return_inverse=True, return_counts=True
-        )
+        self.used_, labels, counts = np.unique(classes, return_inverse=True, return_counts=True)
+        self.labels_ = reading.spread(labels)
         self.n_clusters_ = len(self.used_)
         self.proportions_ = counts / counts.sum()
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each item's probability of each cluster, `(n, n_clusters_)`."""
-        items = self._check(X)
-        return in_blocks(lambda block: self._logits(block)[:, self.used_].softmax(1).numpy(), items)
+        return self._answer(X, self._chances)
 
     def predict(self, X: Any) -> Ints:
         """Return each item's most probable cluster."""
-        return self.predict_proba(X).argmax(axis=1)
+        return self._answer(X, lambda block: self._chances(block).argmax(axis=1))
+
+    def _chances(self, items: Items) -> Floats:
+        return self._logits(items)[:, self.used_].softmax(dim=1).numpy()
 
     def _inputs(self, items: Items) -> Floats:
         features = self.features_(items)
@@ -249,10 +259,10 @@ class IMSAT(ClusterMixin, Estimator):
 
 
 def _fit_features(
-    items: Items, rng: np.random.Generator
+    items: Items, each_column: bool, rng: np.random.Generator
 ) -> PixelScaling | SparseProjection | ColumnScaling:
     if items.ndim > 2:
         return PixelScaling.fit(items)
     if sparse.issparse(items) and items.shape[1] > SPARSE_COMPONENTS:
         return SparseProjection.fit(items, SPARSE_COMPONENTS, rng)
-    return ColumnScaling.fit(items, rng)
+    return ColumnScaling.fit(items, rng, each_column=each_column)

@@ -1,0 +1,69 @@
+"""What the commands print."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from sortal.inputs.items import ArrayReader
+from sortal.inputs.reading import Reader
+from sortal.inputs.tables import TableReader
+from sortal.messages import count, printable
+from sortal.report.findings import Findings
+from sortal.report.truth import Truth, diagonal_order
+
+SHOWN = 15  # clusters, classes or files
+
+
+def roles(reader: Reader) -> None:
+    """Say how the items are read."""
+    if isinstance(reader, TableReader):
+        print("Columns by role (to change one: --role COLUMN=ROLE)")
+        for role, names in reader.summary():
+            print(f"  {role:10}{printable(names, 2000)}")
+        print(flush=True)
+    elif not isinstance(reader, ArrayReader):
+        print(f"Photos are read as {reader}.\n", flush=True)
+
+
+def skipped(reasons: Mapping[str, str]) -> None:
+    """List the files that are not among the results."""
+    if not reasons:
+        return
+    print(f"Skipped {count(len(reasons), 'file')}")
+    for name in list(reasons)[:SHOWN]:
+        print(f"  {printable(name, 100)}: {reasons[name]}")
+    print(f"  and {len(reasons) - SHOWN:,} more\n" if len(reasons) > SHOWN else "")
+
+
+def clusters(table: pl.DataFrame, seconds: float) -> None:
+    """Show the largest clusters, each with a bar and its name."""
+    print(
+        f"{count(int(table['size'].sum()), 'item')} in {count(len(table), 'cluster')}, with "
+        f"{count(int(table['outliers'].sum()), 'outlier')} ({seconds:.1f} s)\n"
+    )
+    print("cluster      size   share  stability")
+    for cluster, size, share, stability, _, _, name in table.head(SHOWN).rows():
+        bar = "#" * max(1, round(12 * size / table["size"][0]))
+        named = "" if name == f"Cluster {cluster}" else printable(name, 64)
+        print(f"{cluster:7}{size:10,}{share:8.1%}{stability:11.2f}  {bar:12}  {named}".rstrip())
+    if len(table) > SHOWN:
+        print(f"and {len(table) - SHOWN} smaller")
+
+
+def scores(truth: Truth, findings: Findings) -> None:
+    """Score the clusters, and show the confusion table if it is small."""
+    level = findings.level
+    columns = level.columns[findings.survey.leaves]
+    figures = (
+        f"{name} {value:.1%}" if name == "accuracy" else f"{name} {value:.2f}"
+        for name, value in truth.scores(columns).items()
+    )
+    print(f"\nAgainst the known classes: {', '.join(figures)}")
+    if max(len(level.ids), len(truth.classes)) > SHOWN:
+        return
+    counts = truth.confusion(columns, len(level.ids))
+    names = [printable(name, 24) for name in truth.classes]
+    width, cell = max(7, *map(len, names)), max(5, 2 + len(str(counts.max())))
+    print(f"\n{'cluster':>{width}}" + "".join(f"{id:{cell}}" for id in level.ids))
+    for code in diagonal_order(counts):
+        print(f"{names[code]:>{width}}" + "".join(f"{n or '.':>{cell}}" for n in counts[:, code]))

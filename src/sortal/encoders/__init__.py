@@ -1,0 +1,1 @@
+"""Texts and photos → vectors, by pretrained networks."""

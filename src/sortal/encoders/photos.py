@@ -1,0 +1,113 @@
+"""Image files → unit vectors by a pretrained network, or → small arrays of pixels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+from tqdm.auto import tqdm
+
+from sortal.encoders.cache import remembered
+from sortal.encoders.decoding import decode, fingerprints, for_each
+from sortal.encoders.pretrained import Pretrained, Work, load_network, pack, read_settings, unpack
+from sortal.messages import quoted
+from sortal.nn.networks import ImageEncoder
+from sortal.types import File, Floats
+
+DEFAULT = "facebook/dinov2-small"
+SIDE = 224  # unless the network's settings say otherwise
+BATCH = {"cpu": 4, "cuda": 64}
+
+
+@dataclass(frozen=True)
+class PhotoEncoder:
+    """Embeds the central square of each picture."""
+
+    source: Pretrained
+
+    def __str__(self) -> str:
+        return f"embeddings from {self.source}"
+
+    def __call__(self, files: Sequence[File], work: Work) -> tuple[Floats, dict[int, str]]:
+        """Return the embeddings of the files that can be read, and by row why others cannot."""
+        skipped: dict[int, str] = {}
+        hashes = fingerprints(files, skipped)
+        packed = remembered(
+            f"photos {self.source.digest}",
+            hashes,
+            lambda rows: self._embed(files, rows, skipped, work),
+        )
+        reasons = {hashes[row]: reason for row, reason in skipped.items()}  # copies fail alike
+        lost = [row for row, entry in enumerate(packed) if entry is None]
+        skipped = {row: skipped.get(row) or reasons[hashes[row]] for row in lost}
+        _require_some(files, skipped)
+        return unpack(packed), skipped
+
+    def _embed(
+        self, files: Sequence[File], rows: list[int], skipped: dict[int, str], work: Work
+    ) -> Iterator[dict[int, bytes]]:
+        with self.source.opened() as folder:
+            settings = read_settings(folder / "preprocessor_config.json")
+        side, network = _side(settings), None
+        mean, spread = (
+            255 * torch.tensor(settings.get(key, [0.5]), device=work.device)[:, None, None]
+            for key in ("image_mean", "image_std")
+        )
+
+        def square(file: File) -> NDArray[np.uint8]:
+            return np.asarray(ImageOps.fit(decode(file, side), (side, side)))
+
+        bar = tqdm(None, "Encoding photos", len(rows), False, unit="file", disable=not work.verbose)
+        with bar:
+            for pictures in for_each(square, files, rows, skipped):
+                if network is None:  # not before: all that the cache lacks may be unreadable
+                    with self.source.opened() as folder:
+                        network = load_network(folder, work.device, "pixel_values")
+                pixels = torch.from_numpy(np.stack(list(pictures.values()))).to(work.device)
+                batches = ((pixels.permute(0, 3, 1, 2) - mean) / spread).split(
+                    BATCH[pixels.device.type]
+                )
+                yield pack(list(pictures), torch.cat([_run(network, batch) for batch in batches]))
+                bar.update(len(pictures))
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """Shrinks each picture to the size at which a model learns its own image features."""
+
+    def __str__(self) -> str:
+        return "raw pixels"
+
+    def __call__(self, files: Sequence[File], work: Work) -> tuple[NDArray[Any], dict[int, str]]:
+        """Return `(n, 28, 28, 3)` bytes of the files that can be read, and why others cannot."""
+        side = ImageEncoder.SIDE
+
+        def shrink(file: File) -> NDArray[np.uint8]:
+            return np.asarray(decode(file, side).resize((side, side), Image.Resampling.BILINEAR))
+
+        skipped: dict[int, str] = {}
+        batches = for_each(shrink, files, range(len(files)), skipped)
+        each = (picture for batch in batches for picture in batch.values())
+        pictures = list(tqdm(each, "Reading photos", len(files), False, disable=not work.verbose))
+        _require_some(files, skipped)
+        return np.stack(pictures), dict(sorted(skipped.items()))
+
+
+@torch.inference_mode()
+def _run(network: Any, pixels: torch.Tensor) -> torch.Tensor:
+    """A transformer's class token, or the mean over a convolutional network's last map."""
+    states = network(pixel_values=pixels.to(network.dtype)).last_hidden_state.float()
+    return states[:, 0] if states.ndim == 3 else states.mean(dim=(2, 3))
+
+
+def _side(settings: dict[str, Any]) -> int:
+    size = settings.get("crop_size") or settings.get("size") or SIDE
+    return min(filter(None, size.values())) if isinstance(size, dict) else size
+
+
+def _require_some(files: Sequence[File], skipped: dict[int, str]) -> None:
+    if len(skipped) == len(files):
+        raise ValueError(f"No file can be read as an image. {quoted(files[0].name)}: {skipped[0]}.")

@@ -1,0 +1,1 @@
+"""Users' files and folders → the items that estimators take."""

@@ -1,0 +1,95 @@
+"""Reading table files, and writing CSV whose text stays text in a spreadsheet."""
+
+import io
+import warnings
+import zipfile
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from sortal.files.delimited import split_rows
+from sortal.files.grids import to_table
+from sortal.files.plain import check_size, read_text
+from sortal.inputs.frames import as_frame
+from sortal.messages import first_line, listing, quoted
+
+DELIMITED = (".csv", ".tsv", ".tab")
+SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (*DELIMITED, *SHEETS, ".parquet", ".jsonl", ".ndjson", ".json")
+FORMULA = r"'*[=+\-@\t\r]"  # how a formula starts, after any apostrophes
+
+
+def read_table(
+    path: str | PathLike[str], *, sheet: str | None = None, encoding: str | None = None
+) -> pl.DataFrame:
+    """Read a CSV, TSV, spreadsheet, Parquet or JSON Lines file as the command does.
+
+    Cells of CSV files and sheets stay text, so an id such as 0870 keeps its zero. An estimator
+    decides what each column holds.
+    """
+    path = Path(path)
+    check_size(path, path.stat().st_size)
+    suffix = path.suffix.lower()
+    text = "" if suffix in (*SHEETS, ".parquet") else read_text(path, encoding)
+    try:
+        if suffix in SHEETS:
+            return to_table(_sheet_rows(path, sheet))
+        if suffix == ".parquet":
+            return as_frame(pl.read_parquet(path, glob=False))
+        if suffix in (".jsonl", ".ndjson", ".json"):
+            read = pl.read_json if text.lstrip().startswith("[") else pl.read_ndjson
+            return as_frame(read(io.BytesIO(text.encode()), infer_schema_length=None))
+        table = to_table(split_rows(text))
+    except (pl.exceptions.PolarsError, CalamineError, zipfile.BadZipFile) as error:
+        raise ValueError(
+            f"{path} is damaged, or is not a {suffix} file ({first_line(error)}). Save it again."
+        ) from error
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+    return pl.DataFrame(_unescape(column) for column in table)
+
+
+def to_csv(table: pl.DataFrame) -> bytes:
+    """Write a table with an apostrophe before any text that a spreadsheet would run.
+
+    >>> to_csv(pl.DataFrame({"id": ["=1+1", "0870", "-5"]})).decode().split()
+    ['id', "'=1+1", '0870', '-5']
+    """
+    text = cs.string()
+    is_number = text.str.contains(r"^-\d+$")
+    safe = pl.when(is_number).then(text).otherwise(text.str.replace(f"^({FORMULA})", "'$1"))
+    return table.with_columns(safe).write_csv(float_precision=4).encode()
+
+
+def _unescape(column: pl.Series) -> pl.Series:
+    is_escaped = column.str.starts_with("'").any()
+    return column.str.replace(f"^'({FORMULA})", "$1") if is_escaped else column
+
+
+def _sheet_rows(path: Path, name: str | None) -> Iterator[list[str]]:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_size("Unpacked, it", sum(member.file_size for member in archive.infolist()))
+    with CalamineWorkbook.from_path(path) as book:
+        if name is not None and name not in book.sheet_names:
+            present = listing(map(quoted, book.sheet_names), 10)
+            raise ValueError(f"There is no sheet {quoted(name)}. There are {present}.")
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        names = [name] if name else shown
+        sheets = (book.get_sheet_by_name(one, load_merged_cells=False) for one in names)
+        used = [sheet for sheet in sheets if sheet.height]
+        if len(used) > 1:
+            used.sort(key=lambda sheet: -sheet.height * sheet.width)
+            warnings.warn(
+                f"Read the largest sheet, {quoted(used[0].name)}. To read "
+                f"{listing(quoted(sheet.name) for sheet in used[1:])} instead, give --sheet.",
+                stacklevel=3,
+            )
+        for row in used[0].iter_rows() if used else []:
+            yield [
+                str(cell).removesuffix(".0") if type(cell) is float else str(cell) for cell in row
+            ]

@@ -1,0 +1,160 @@
+"""Whatever users pass as `X` → numbers, by a reader that is learned in `fit` and saved."""
+
+import warnings
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sortal.encoders import photos
+from sortal.encoders.photos import PhotoEncoder, Pixels
+from sortal.encoders.pretrained import Pretrained, Work
+from sortal.inputs.frames import TEXT, as_frame, as_texts, is_flat, is_table
+from sortal.inputs.items import ArrayReader, check_array_items
+from sortal.inputs.numbers import decimal_mark
+from sortal.inputs.roles import FEATURES, Column, choose_roles, parse
+from sortal.inputs.tables import TableReader
+from sortal.messages import count, listing, quoted
+from sortal.types import File, Ints, Items
+
+Reader: TypeAlias = ArrayReader | TableReader | PhotoEncoder | Pixels
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Items as numbers. Any method of a model takes one in place of `X`, and spares the work."""
+
+    given: Any = field(repr=False)  # X itself
+    reader: Reader = field(repr=False)
+    items: Items  # a row for each item that could be read
+    table: pl.DataFrame | None = field(default=None, repr=False)  # X as a frame, if it is one
+    skipped: dict[int, str] = field(default_factory=dict)  # by row, why a file could not be read
+
+    def __len__(self) -> int:
+        return self.items.shape[0] + len(self.skipped)
+
+    @property
+    def is_scaled(self) -> bool:
+        """Whether the reader has already given each column of `items` its due weight."""
+        return not isinstance(self.reader, ArrayReader)
+
+    @property
+    def kept(self) -> Ints:
+        """The rows of `X` that `items` stand for."""
+        return np.delete(np.arange(len(self)), list(self.skipped))
+
+    def spread(self, answers: NDArray[Any]) -> NDArray[Any]:
+        """Give answers a row for each row of `X`. A skipped one gets −1, NaN or True."""
+        if not self.skipped:
+            return answers
+        blank = {"f": np.nan, "b": True}.get(answers.dtype.kind, -1)
+        spread = np.full((len(self), *answers.shape[1:]), blank, answers.dtype)
+        spread[self.kept] = answers
+        return spread
+
+
+def fit_reader(
+    X: Any,
+    roles: Mapping[str, str] | None,
+    encoder: str | PathLike[str] | None,
+    each_column: bool,
+    rng: np.random.Generator,
+    work: Work,
+) -> Reading:
+    """Learn how to read items like `X`, and read them."""
+    if (files := as_files(X)) is not None:
+        if encoder == "tfidf":
+            raise ValueError("tfidf is for texts. The offline encoder for photos is pixels.")
+        if encoder == "pixels":
+            return _read_files(files, Pixels(), work)
+        source = Pretrained.find(encoder or photos.DEFAULT, "pixels")
+        return _read_files(files, PhotoEncoder(source), work)
+    if is_table(X):
+        table = as_frame(X)
+        columns = choose_roles(table, roles or {}, decimal_mark(table))
+    elif roles:
+        raise ValueError("roles name the columns of a table, and these items have none.")
+    elif (texts := as_texts(X)) is not None:
+        table, columns = texts, [Column(TEXT, "text")]
+    else:
+        items = check_array_items(X)
+        return Reading(X, ArrayReader(list(items.shape[1:])), items)
+    if encoder == "pixels":
+        raise ValueError("pixels is for photos. The offline encoder for texts is tfidf.")
+    reader, items = TableReader.fit(table, columns, encoder, each_column, rng, work)
+    return Reading(X, reader, items, table)
+
+
+def read(X: Any, reader: Reader, work: Work) -> Reading:
+    """Read new items as the fit's were read."""
+    if isinstance(X, Reading):
+        return X if X.reader is reader else read(X.given, reader, work)
+    files = as_files(X)
+    if isinstance(reader, PhotoEncoder | Pixels):
+        if files is None:
+            raise ValueError("The model was fitted on image files. Give it a list of Paths.")
+        return _read_files(files, reader, work)
+    if files is not None:
+        raise ValueError("The model was not fitted on image files.")
+    if isinstance(reader, ArrayReader):
+        if as_texts(X) is not None:
+            raise ValueError("The model was fitted on an array, and cannot take texts.")
+        return Reading(X, reader, reader(_all_numbers(as_frame(X)) if is_table(X) else X))
+    table = as_frame(X) if is_table(X) else _name_columns(X, reader)
+    return Reading(X, reader, reader(table, work), table)
+
+
+def as_files(X: Any) -> list[File] | None:
+    """Return `X` as a list of files, if it is one."""
+    if isinstance(X, str | PathLike):
+        raise ValueError(
+            "Give the items themselves, not one text or path: sortal.read_table(path) for a table, "
+            "a list of str for texts, or sorted(Path(folder).glob('*.jpg')) for photos."
+        )
+    if not is_flat(X) or not isinstance(next(iter(X), None), Path | zipfile.Path):
+        return None
+    return [file if isinstance(file, zipfile.Path) else Path(file) for file in X]
+
+
+def _read_files(files: list[File], reader: PhotoEncoder | Pixels, work: Work) -> Reading:
+    items, skipped = reader(files, work)
+    if skipped:
+        reasons = (f"{quoted(files[row].name)} ({reason})" for row, reason in skipped.items())
+        warnings.warn(f"Skipped {count(len(skipped), 'file')}: {listing(reasons)}.", stacklevel=2)
+    return Reading(files, reader, items, skipped=skipped)
+
+
+def _all_numbers(table: pl.DataFrame) -> NDArray[Any]:
+    """A table as an array, for a model that was fitted on one."""
+    mark = decimal_mark(table)
+    if len(vectors := [cells for cells in table if cells.dtype == pl.List]) == 1:
+        return np.array(vectors[0].to_list())
+    numbers = pl.DataFrame(parse(cells, Column(cells.name, "number"), mark) for cells in table)
+    if words := [quoted(cells.name) for cells in numbers if cells.count() == 0]:
+        raise ValueError(
+            f"The model was fitted on an array, and {listing(words)} holds no numbers."
+        )
+    return numbers.to_numpy()
+
+
+def _name_columns(X: Any, reader: TableReader) -> pl.DataFrame:
+    """An array or some texts as a table, where only one match to the fit's columns is possible."""
+    features = reader.names(*FEATURES)
+    if (texts := as_texts(X)) is not None:
+        if len(features) == 1 and not reader.names("number", "date", "vector"):
+            return texts.rename({TEXT: features[0]})
+    elif isinstance(nameless := check_array_items(X), np.ndarray) and nameless.ndim == 2:
+        if len(features) == 1 and reader.names("vector"):
+            return pl.DataFrame({features[0]: pl.Series(nameless).arr.to_list()})
+        for names in (features, [column.name for column in reader.columns]):
+            if len(names) == nameless.shape[1]:
+                return pl.DataFrame(nameless, names, orient="row")
+    raise ValueError(
+        f"The model was fitted on a table. Give it one with {listing(map(quoted, features), 10)}."
+    )

@@ -1,0 +1,44 @@
+"""Pieces of the sentences that users read."""
+
+from collections.abc import Iterable
+
+
+def listing(values: Iterable[object], limit: int = 5) -> str:
+    """Join values for a message, cutting a long list short.
+
+    >>> listing(range(8))
+    '0, 1, 2, 3, 4 and 3 more'
+    """
+    texts = [str(value) for value in values]
+    rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest
+
+
+def printable(text: object, limit: int = 60) -> str:
+    r"""Put a user's text on one line, with no control character left for a terminal to obey.
+
+    >>> print(printable("two\nlines of text", 9))
+    two\nlines…
+    """
+    whole = str(text)
+    shown = "".join(one if one.isprintable() else repr(one)[1:-1] for one in whole[:limit])
+    return shown + "…" * (len(whole) > limit)
+
+
+def quoted(text: object) -> str:
+    """Put a user's text in quotes, for a message."""
+    return f"'{printable(text)}'"
+
+
+def count(number: int, noun: str) -> str:
+    """Put a number before a noun.
+
+    >>> count(1, "item"), count(2000, "item")
+    ('1 item', '2,000 items')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_line(error: BaseException) -> str:
+    """What a library says went wrong, without its advice to programmers."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:200].rstrip(".")

@@ -1,0 +1,1 @@
+"""What a model found, put so that a person can see it."""

@@ -1,0 +1,167 @@
+"""The report: one HTML file, with its style, script and data inside."""
+
+import base64
+import hashlib
+import html
+import json
+import zlib
+from collections.abc import Mapping
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sortal.atomic import replace_files
+from sortal.inputs.tables import TableReader
+from sortal.kinds.clusterer import Clusterer
+from sortal.report.findings import Branch, Findings, Level
+from sortal.report.previews import MAX_FIELDS, captions, thumbnails
+from sortal.report.truth import Truth, diagonal_order
+from sortal.types import Ints
+
+BUDGET = 9_000_000  # compressed bytes for ids, texts and pictures; base64 adds a third
+SHOWN_OUTLIERS = 200  # that are sure of a picture and a whole caption
+RUNNERS_UP = 12  # the most unusual items that are not outliers
+SCRIPTS = ["data.js", "map.js", "views.js", "main.js"]
+
+
+def write_report(
+    model: Clusterer,
+    X: Any,
+    path: str | PathLike[str],
+    *,
+    ids: Any = None,
+    truth: Any = None,
+    show: Any = None,
+    title: str = "Clusters",
+) -> None:
+    """Write one page that shows what the model finds in `X`. It works offline.
+
+    `ids` name the items, and `truth` holds known classes to score against. If `X` is an embedding,
+    `show` can give the texts, image files, images or table behind it.
+    """
+    findings = Findings(model, X, show)
+    kept = findings.reading.kept
+    for name, values in {"ids": ids, "truth": truth}.items():
+        if values is not None and len(values) != len(findings.reading):
+            raise ValueError(
+                f"{name} must have a value for each of {len(findings.reading):,} items."
+            )
+    names = findings.exhibits.file_names() or kept if ids is None else np.array(ids, str)[kept]
+    given = findings.reading.given
+    skipped = {given[row].name: why for row, why in findings.reading.skipped.items()}
+    known = None if truth is None else Truth.of(truth)[kept]
+    replace_files({Path(path): render(findings, pl.Series(names), known, skipped, title)})
+
+
+def render(
+    findings: Findings, ids: pl.Series, truth: Truth | None, skipped: Mapping[str, str], title: str
+) -> bytes:
+    """Return the page. Users' text is only ever data to its script, never markup."""
+    assets = files("sortal.report") / "assets"
+    script = "\n".join((assets / name).read_text("utf-8") for name in SCRIPTS)
+    data = _data(findings, ids.cast(pl.String).fill_null(""), truth) | {
+        "skipped": [*skipped.items()]
+    }
+    packed = zlib.compress(
+        json.dumps(data, separators=(",", ":"), ensure_ascii=False, default=_plain).encode(
+            errors="replace"
+        ),
+        3,
+    )
+    page = Template((assets / "page.html").read_text("utf-8")).substitute(
+        title=html.escape(title),
+        style=(assets / "page.css").read_text("utf-8"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=base64.b64encode(packed).decode(),
+    )
+    return page.encode(errors="replace")
+
+
+def _data(findings: Findings, ids: pl.Series, truth: Truth | None) -> dict[str, Any]:
+    survey, levels, model = findings.survey, findings.levels, findings.model
+    branches = {branch.number: branch for level in levels for branch in level.branches}
+    strangest = (-survey.distance).argsort(kind="stable")
+    outliers, unusual = np.split(strangest, [survey.outlier.sum()])
+    x, y = np.rint(findings.places.T * 30_000).astype(int)
+    return {
+        "ids": ids.to_list(),
+        "x": x,
+        "y": y,
+        "leaves": survey.leaves,
+        "confidence": np.rint(100 * survey.confidence).astype(int),
+        "outliers": outliers,
+        "unusual": unusual[:RUNNERS_UP],
+        "fittedSizes": model.leaf_sizes_,
+        "levels": [_level(level, survey.leaves, truth) for level in levels],
+        "home": [level is findings.level for level in levels].index(True),
+        "branches": {number: _branch(branch) for number, branch in branches.items()},
+        "classes": truth and truth.classes,
+        "truth": truth and truth.codes,
+        "about": _about(model),
+        **_previews(findings, ids, strangest[: min(SHOWN_OUTLIERS, len(outliers) + RUNNERS_UP)]),
+    }
+
+
+def _previews(findings: Findings, ids: pl.Series, outliers: Ints) -> dict[str, Any]:
+    """Examples come first, those of the model's own level before others, then items at random."""
+    exhibits = findings.exhibits
+    branches = [b for level in [findings.level, *findings.levels] for b in level.branches]
+    examples = [rows for branch in branches for rows in (branch.typical, branch.borderline)]
+    examples.insert(2 * len(findings.level.branches), outliers)
+    favoured = pl.Series(np.concatenate(examples)).unique(maintain_order=True).to_numpy()
+    budget = BUDGET - len(zlib.compress(ids.str.join().item().encode(), 1))
+    budget = max(budget, BUDGET // 4) // (
+        1 + bool(exhibits.columns and exhibits.pictures is not None)
+    )
+    shown = exhibits.columns[:MAX_FIELDS]
+    previews: dict[str, Any] = {
+        "fields": [None if column.role in ("text", "caption") else column.name for column in shown]
+    }
+    if shown:
+        previews["captions"] = captions(exhibits.table, favoured, budget).to_list()
+    if exhibits.pictures is not None:
+        others = np.random.default_rng(0).permutation(np.setdiff1d(np.arange(len(ids)), favoured))
+        previews["pictures"] = thumbnails(exhibits.pictures, np.append(favoured, others), budget)
+    return previews
+
+
+def _level(level: Level, leaves: Ints, truth: Truth | None) -> dict[str, Any]:
+    columns = level.columns[leaves]
+    return {
+        "columns": level.columns,
+        "ids": level.ids,
+        "stability": level.stability.round(2),
+        "colours": level.colours,
+        "branches": [branch.number for branch in level.branches],
+        "scores": truth and truth.scores(columns),
+        "classOrder": truth and diagonal_order(truth.confusion(columns, len(level.ids))),
+    }
+
+
+def _branch(branch: Branch) -> dict[str, Any]:
+    return {
+        "name": branch.name,
+        "traits": [
+            [trait.label, trait.detail, round(100 * trait.inside), round(100 * trait.outside)]
+            for trait in branch.traits
+        ],
+        "typical": branch.typical,
+        "borderline": branch.borderline,
+        "rivals": branch.rivals,
+    }
+
+
+def _about(model: Clusterer) -> list[tuple[str, str]]:
+    """How the items were read, as pairs of a heading and a text."""
+    reader = model.reader_
+    return reader.summary() if isinstance(reader, TableReader) else [("read as", str(reader))]
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist()
