@@ -129,6 +129,20 @@ def test_headings_as_tools_write_them(text):
     assert read_table("in.csv")[:, -2:].rows() == [("1", "2.5"), ("3", "4")]
 
 
+def test_a_row_of_units_is_no_item():
+    Path("in.csv").write_text("name,mass,height\n,(kg),cm\na,1,2\nb,3,5\nc,4,4\n")
+    assert read_table("in.csv")["name"].to_list() == ["a", "b", "c"]
+
+
+def test_json_of_uneven_records():
+    lines = ['{"a": 1, "b": {"c": NaN}, "tags": ["x", "y"]}', '{"a": "two", "b": {"c": 0.5}}']
+    Path("in.jsonl").write_text("\n".join(lines))
+    Path("in.json").write_text(f"[{', '.join(lines)}]")
+    for name in ("in.jsonl", "in.json"):
+        columns = read_table(name).to_dict(as_series=False)
+        assert columns == {"a": ["1", "two"], "b.c": [None, 0.5], "tags": ["x, y", None]}
+
+
 def test_totals_with_no_label_are_known_by_their_sums():
     Path("in.csv").write_text("a,b\n1,5\n2,6\n3,7\n6,18\n")
     assert len(read_table("in.csv")) == 3
@@ -163,7 +177,7 @@ def test_ids_come_back_verbatim(rows):
         ("in.csv", "day,n\n01/02/2024,1\n03/04/2024,2\n", "day or the month comes first"),
         ("in.xlsx", "a,b\n1,2\n", "is not a .xlsx file"),
         ("in.parquet", "a,b\n1,2\n", "is not a .parquet file"),
-        ("in.jsonl", '{"a": 1}\n{"a": ', "is not a .jsonl file"),
+        ("in.jsonl", '{"a": 1}\n{"a": ', "Line 2 is not JSON"),
         ("in.zip", "a,b\n1,2\n", "not a zip archive"),
     ],
 )

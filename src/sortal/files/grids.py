@@ -25,6 +25,7 @@ def to_table(rows: Iterator[Sequence[str]]) -> pl.DataFrame:
     """
     cells = _collect(rows)
     is_blank = cells.select(pl.all_horizontal(pl.all().str.strip_chars() == "")).to_series()
+    is_blank |= cells.to_series().str.contains(r"^```\w*$")  # a fence around a pasted table
     if is_blank.all():
         raise ValueError("There are no rows of data.")
     cells = cells[[column.name for column in cells if (column != "").any()]]
@@ -44,7 +45,7 @@ def to_table(rows: Iterator[Sequence[str]]) -> pl.DataFrame:
     table.columns = names or [str(place) for place in range(table.width)]
     if table.is_empty():
         raise ValueError("There are no rows of data under the heading.")
-    return _without_totals(table)
+    return _without_totals(_without_units(table))
 
 
 def _collect(rows: Iterator[Sequence[str]]) -> pl.DataFrame:
@@ -113,6 +114,18 @@ def _check_overflow(table: pl.DataFrame, names: list[str]) -> None:
             f"Data row {row + 1}, {_show(table.row(row))}, has more cells than the heading has "
             "names. Name every column, and put quotes around any cell that holds the separator."
         )
+
+
+def _without_units(table: pl.DataFrame) -> pl.DataFrame:
+    """A second line of heading has no numbers, but has words over columns that have only those."""
+    first, rest = pl.Series(table.row(0)), table[1:TOP]
+    if len(rest) < 3 or parse_numbers(first, ".").count():
+        return table
+    worded = filled(first).is_not_null().arg_true()[:TOP]
+    if sum(not _has_words(rest[:, p]) and filled(rest[:, p]).count() > 2 for p in worded) < 2:
+        return table
+    warnings.warn(f"Skipped the row of units {_show(table.row(0))}.", stacklevel=2)
+    return table[1:]
 
 
 def _without_totals(table: pl.DataFrame) -> pl.DataFrame:

@@ -1,11 +1,13 @@
 """Reading table files, and writing CSV whose text stays text in a spreadsheet."""
 
 import io
+import json
 import warnings
 import zipfile
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
@@ -41,8 +43,7 @@ def read_table(
         if suffix == ".parquet":
             return as_frame(pl.read_parquet(path, glob=False))
         if suffix in (".jsonl", ".ndjson", ".json"):
-            read = pl.read_json if text.lstrip().startswith("[") else pl.read_ndjson
-            return as_frame(read(io.BytesIO(text.encode()), infer_schema_length=None))
+            return as_frame(pl.DataFrame(_records(text), infer_schema_length=None, strict=False))
         table = to_table(split_rows(text))
     except (pl.exceptions.PolarsError, CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(
@@ -68,6 +69,22 @@ def to_csv(table: pl.DataFrame) -> bytes:
 def _unescape(column: pl.Series) -> pl.Series:
     is_escaped = column.str.starts_with("'").any()
     return column.str.replace(f"^'({FORMULA})", "$1") if is_escaped else column
+
+
+def _records(text: str) -> list[dict[str, Any]]:
+    """Read an object a line, or one array of objects. NaN, which Python writes, is a gap."""
+    parts = [text] if text.lstrip().startswith("[") else io.StringIO(text, newline=None)
+    decode, records = json.JSONDecoder(parse_constant=lambda _: None).decode, []
+    for line, part in enumerate(parts):
+        try:
+            value = decode(part) if part.strip() else []
+        except json.JSONDecodeError as error:
+            line += min(error.lineno, 1 + part.rstrip().count("\n"))
+            raise ValueError(f"Line {line} is not JSON ({error.msg}).") from error
+        records += value if isinstance(value, list) else [value]
+    if not all(isinstance(record, dict) for record in records):
+        raise ValueError('Each item must be an object, such as {"text": "…"}.')
+    return records
 
 
 def _sheet_rows(path: Path, name: str | None) -> Iterator[list[str]]:

@@ -8,6 +8,7 @@ import polars.selectors as cs
 from sortal.messages import quoted
 
 DECORATION = r"[\s'’\p{Sc}%]|^(USD|EUR|GBP|CHF|JPY)|(USD|EUR|GBP|CHF|JPY)$"
+NEGATIVE = r"^[−–](.+)$|^\((.+)\)$|^(.+)-$"
 EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 is a little over one, or over a thousand
 
 
@@ -37,7 +38,7 @@ def parse_numbers(cells: pl.Series, mark: str | None) -> pl.Series:
         mark == "." or not cells.str.contains(EITHER_WAY).any()
     ):
         return plain
-    bare = cells.str.replace_all(DECORATION, "").str.replace(r"^[−–](.+)$|^\((.+)\)$", "-$1$2")
+    bare = cells.str.replace_all(DECORATION, "").str.replace(NEGATIVE, "-$1$2$3")
     point, comma = _read(bare, ".", ","), _read(bare, ",", ".")
     if point.null_count() != comma.null_count():
         return min(point, comma, key=pl.Series.null_count)

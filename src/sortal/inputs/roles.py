@@ -69,9 +69,9 @@ def parse(cells: pl.Series, column: Column, mark: str | None) -> pl.Series:
         numbers = parse_numbers(filled(cells), mark) if is_text else cells.cast(pl.Float64)
         return numbers.set(~numbers.is_finite().fill_null(True), None)
     if column.role == "category":
-        plain = filled(cells).str.to_lowercase().str.replace_all(r"\s+", " ")
+        plain = filled(cells).str.normalize().str.to_lowercase().str.replace_all(r"\s+", " ")
         return plain.str.replace(r"^(-?\d+)\.0+$", "$1").replace(ANSWERS)
-    return cells.cast(pl.String).str.strip_chars().replace("", None)
+    return cells.cast(pl.String).str.normalize().str.strip_chars().replace("", None)
 
 
 def filled(cells: pl.Series) -> pl.Series:

@@ -26,7 +26,7 @@ def count_phrases(texts: pl.Series, leaves: Ints, n_leaves: int) -> tuple[list[s
     >>> count_phrases(pl.Series(["The source of funds?"] * 2), np.array([0, 1]), 2)[0]
     ['funds', 'source', 'source of funds']
     """
-    plain = texts.str.slice(0, START).str.to_lowercase().str.replace_all("’", "'")
+    plain = texts.str.slice(0, START).str.normalize().str.to_lowercase().str.replace_all("’", "'")
     tokens = pl.DataFrame({"word": plain.str.extract_all(TOKEN)}).with_row_index()
     word, row = pl.col("word"), pl.col("index")
     tokens = tokens.filter(word.list.len() > 0).explode("word")
