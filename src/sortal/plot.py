@@ -87,7 +87,9 @@ def confusion(classes: Any, clusters: Any, *, ax: Axes | None = None) -> Axes:
         ink = "white" if counts[down, across] > 0.6 * counts.max() else "black"
         ax.text(across, down, counts[down, across], ha="center", va="center", size=8, color=ink)
     size = 9 if is_small else 6
-    ax.set_xticks(range(len(names)), map(_label, names), rotation=90, size=size)
+    ax.set_xticks(
+        range(len(names)), map(_label, names), rotation=90 * (max(map(len, names)) > 2), size=size
+    )
     ax.set_yticks(range(len(ids)), map(_label, ids), size=size)
     accuracy = truth.scores(columns)["accuracy"]
     ax.set(xlabel="Known class", ylabel="Cluster", title=f"Accuracy {accuracy:.1%}")

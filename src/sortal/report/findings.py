@@ -85,7 +85,12 @@ class Findings:
         """Each item's place on the map, within the unit square."""
         rows = self._sample[self._ticket[self._sample].argsort()]
         rows = rows[distinct_rows(self.survey.embedding[rows])[0]]
-        return lay_out(self.survey.embedding, rows[:LANDMARKS], self._trainer)
+        embedding, leaves, clusters = (
+            self.survey.embedding,
+            self.survey.leaves,
+            self.survey.clusters,
+        )
+        return lay_out(embedding, leaves, clusters, rows[:LANDMARKS], self._trainer)
 
     def table(self) -> pl.DataFrame:
         """Return a row for each of the model's clusters, largest first."""

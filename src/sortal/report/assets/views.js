@@ -192,7 +192,7 @@ function aboutView() {
     data.skipped.length > 0 && [h("h3", {}, "Skipped files"), pairs(data.skipped.slice(0, 1000))],
     h("h3", {}, "How to read this page"),
     pairs([
-      ["map", "Similar items lie close. The width of a gap and the area of a cluster mean little."],
+      ["map", "Similar items lie close, and each fitted cluster is drawn together. Gaps and areas mean little."],
       ["names", "Made from what is common in a cluster and rare outside it. Yours last until the page closes."],
       ["stability", "From 0 to 1: how well a cluster survives noise. Under 0.6, it could as well be cut another way."],
       ["new items", "Download the names, then run: sortal predict model.sortal NEW -o labels.csv --names names.csv"],
