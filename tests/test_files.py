@@ -129,6 +129,22 @@ def test_headings_as_tools_write_them(text):
     assert read_table("in.csv")[:, -2:].rows() == [("1", "2.5"), ("3", "4")]
 
 
+@pytest.mark.parametrize(
+    ("text", "columns", "n_rows"),
+    [
+        ("5.1,3.5,oak\n4.9,3.0,oak\n6.2,2.9,elm\n", ["0", "1", "2"], 3),
+        ("a1,0.5,0.2,0.9\na2,0.1,0.3,0.4\n", ["0", "1", "2", "3"], 2),
+        ("town,2019,2020\nUlm,1,2\nJena,3,4\n", ["town", "2019", "2020"], 2),
+        ("1.0e+00 2.5e-01\n3 4\n5 6\n", ["0", "1"], 3),
+        ("text\nHello, it broke\nHi, thanks\nWell, yes\n", ["text"], 3),
+    ],
+)
+def test_data_is_not_taken_for_a_heading(text, columns, n_rows):
+    Path("in.csv").write_text(text)
+    table = read_table("in.csv")
+    assert (table.columns, len(table)) == (columns, n_rows)
+
+
 def test_a_row_of_units_is_no_item():
     Path("in.csv").write_text("name,mass,height\n,(kg),cm\na,1,2\nb,3,5\nc,4,4\n")
     assert read_table("in.csv")["name"].to_list() == ["a", "b", "c"]

@@ -48,6 +48,8 @@ def clusters(table: pl.DataFrame, seconds: float) -> None:
         print(f"{cluster:7}{size:10,}{share:8.1%}{stability:11.2f}  {bar:12}  {named}".rstrip())
     if len(table) > SHOWN:
         print(f"and {len(table) - SHOWN} smaller")
+    if len(table) == 1:
+        print("No split is clearer than in noise. To divide the items anyway, give -k.")
 
 
 def scores(truth: Truth, findings: Findings) -> None:

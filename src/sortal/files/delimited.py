@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -9,6 +10,15 @@ from typing import Any
 
 SEPARATORS = "\t;,|"  # on a tie the earlier wins, since commas also stand inside numbers
 SAMPLE = 200  # rows
+NUMBERS = re.compile(r"[-+\d.eE,; ]*\d[,; ]+[-+\d.eE,; ]+")
+
+
+def looks_like_table(lines: list[str]) -> bool:
+    """Whether the first lines of a .txt file all have tabs or, after one, are rows of numbers."""
+    first = lines[:20]
+    return len(first) > 2 and (
+        all("\t" in x for x in first) or all(map(NUMBERS.fullmatch, first[1:]))
+    )
 
 
 def split_rows(text: str) -> Iterator[list[str]]:
@@ -18,11 +28,7 @@ def split_rows(text: str) -> Iterator[list[str]]:
     [['a', 'b'], ['1,5', 'x;y']]
     """
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    start = text[: 2**22]
-    separator = max(SEPARATORS, key=lambda one: _evenness(start, one))
-    if not _evenness(start, separator):
-        separator = "\t" if "\t" not in start else ","  # one column: its commas part nothing
-    rows, line = _reader(text, separator, strict=True), 0
+    rows, line = _reader(text, _find_separator(text[: 2**22]), strict=True), 0
     try:
         for row in rows:
             yield row
@@ -34,12 +40,23 @@ def split_rows(text: str) -> Iterator[list[str]]:
         ) from error
 
 
+def _find_separator(start: str) -> str:
+    scores = {separator: _evenness(start, separator) for separator in SEPARATORS}
+    if any(scores.values()):
+        return max(scores, key=scores.__getitem__)
+    if looks_like_table(start.splitlines()):
+        return " "  # as numpy.savetxt writes
+    return "\x1f"  # one column, whose commas part nothing
+
+
 def _evenness(text: str, separator: str) -> int:
-    """The number of rows that split into equally many cells, if most do split."""
-    widths = Counter(len(row) for row in islice(_reader(text, separator), SAMPLE) if row)
-    whole = widths.pop(1, 0)
-    even = max(widths.values(), default=0)
-    return even if 2 * widths.total() >= whole else 0
+    """The number of rows that split into equally many cells, unless few split at all."""
+    widths = [len(row) for row in islice(_reader(text, separator), SAMPLE) if row]
+    is_prose = 2 * len(re.findall(rf"[{separator}] [^\W\d]", text)) > text.count(separator)
+    split = Counter(width for width in widths if width > 1)
+    if not split or 3 * split.total() < len(widths) or (widths[0] == 1 and is_prose):
+        return 0
+    return max(split.values())
 
 
 def _reader(text: str, separator: str, strict: bool = False) -> Any:

@@ -18,11 +18,7 @@ TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|totale|totaal|合計
 
 
 def to_table(rows: Iterator[Sequence[str]]) -> pl.DataFrame:
-    """Return a table of text, named by its heading.
-
-    A first row that is all numbers is data, and the columns are called 0, 1, 2 and so on. That is
-    also the one all-number heading that counts as a heading, since pandas writes it.
-    """
+    """Return a table of text, its columns named by the heading or else 0, 1, 2 and so on."""
     cells = _collect(rows)
     is_blank = cells.select(pl.all_horizontal(pl.all().str.strip_chars() == "")).to_series()
     is_blank |= cells.to_series().str.contains(r"^```\w*$")  # a fence around a pasted table
@@ -32,7 +28,7 @@ def to_table(rows: Iterator[Sequence[str]]) -> pl.DataFrame:
     lines = (~is_blank).arg_true()
     lines = lines[_count_titles(cells[lines[:TOP]]) :]
     lines = lines[: len(lines) - _count_footnotes(cells, lines)]
-    names = _heading(cells[lines[0]])
+    names = _heading(cells[lines[:TOP]])
     if cells.width == 1 and _has_words(cells.to_series()[lines[1:]]):
         lines = pl.int_range(lines[0], lines[-1] + 1, eager=True)  # an empty text is still a row
     table = cells[lines[1:] if names else lines]
@@ -74,7 +70,7 @@ def _count_titles(top: pl.DataFrame) -> int:
     )
     if not all(_has_words(pl.Series(row)) for row in top.head(n_titles).rows()):
         return 0
-    if n_titles and _heading(top[n_titles]) is None:
+    if n_titles and _heading(top[n_titles:]) is None:
         raise ValueError(
             f"The first row, {_show(top.row(0))}, is too short to be a heading for "
             f"{_show(top.row(n_titles))}. Give each column a name, on one line."
@@ -96,11 +92,24 @@ def _count_footnotes(cells: pl.DataFrame, lines: pl.Series) -> int:
     return len(below)
 
 
-def _heading(first: pl.DataFrame) -> list[str] | None:
-    names = [cell.strip() for cell in first.row(0)]
+def _heading(top: pl.DataFrame) -> list[str] | None:
+    """Return the first row, unless it is data.
+
+    Data has no words, or has numbers beside words that come again below, or has fractions in no
+    order. But 0, 1, 2 and so on is a heading, since pandas writes it.
+    """
+    names = [cell.strip() for cell in top.row(0)]
     numbered = [str(place) for place in range(len(names))]
-    is_heading = names in (numbered, ["", *numbered[:-1]]) or _has_words(pl.Series(names))
-    return names if is_heading else None
+    if names in (numbered, ["", *numbered[:-1]]):
+        return names
+    cells = filled(pl.Series(names))
+    parsed = parse_numbers(cells, ".")
+    words, numbers = (parsed.is_null() & cells.is_not_null()).arg_true(), parsed.drop_nulls()
+    in_order = numbers.is_sorted() or numbers.is_sorted(descending=True)
+    if words.is_empty() or not (in_order or (numbers == numbers.round()).all()):
+        return None
+    come_again = (top[0, place] in top[1:, place] for place in words)
+    return None if len(numbers) and all(come_again) else names
 
 
 def _unnamed(place: int) -> str:

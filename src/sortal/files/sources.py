@@ -10,6 +10,7 @@ import polars as pl
 
 from sortal.files import tables
 from sortal.files.arrays import read_arrays
+from sortal.files.delimited import looks_like_table
 from sortal.files.folders import TEXTS, list_files, read_texts
 from sortal.files.plain import check_size, read_text
 from sortal.inputs.frames import require_columns
@@ -57,9 +58,7 @@ def read_source(
     lines = re.split(r"\r\n?|\n", read_text(path, encoding).rstrip())
     if lines == [""]:
         raise ValueError(f"{path} is empty.")
-    if len(lines) > 1 and all(
-        "\t" in line for line in lines[:20]
-    ):  # a spreadsheet's "Unicode text"
+    if looks_like_table(lines):
         table = tables.read_table(path, encoding=encoding)
         return Source(table, table)
     return Source(lines)

@@ -45,7 +45,7 @@ def read_table(
         if suffix in (".jsonl", ".ndjson", ".json"):
             return as_frame(pl.DataFrame(_records(text), infer_schema_length=None, strict=False))
         table = to_table(split_rows(text))
-    except (pl.exceptions.PolarsError, CalamineError, zipfile.BadZipFile) as error:
+    except (pl.exceptions.PolarsError, CalamineError, zipfile.BadZipFile, RecursionError) as error:
         raise ValueError(
             f"{path} is damaged, or is not a {suffix} file ({first_line(error)}). Save it again."
         ) from error

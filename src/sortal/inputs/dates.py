@@ -33,7 +33,7 @@ def parse_dates(cells: pl.Series, order: Order | None) -> pl.Series:
     [1.5, 2.0, 3.0]
     """
     if cells.dtype.is_temporal():
-        unit = pl.Duration("ms") if cells.dtype in (pl.Time, pl.Duration) else pl.Datetime("ms")
+        unit = pl.Duration("ms") if cells.dtype == pl.Time else pl.Datetime("ms")
         return cells.cast(unit).to_physical() / (1000 * SECONDS_A_DAY)
     cells = cells.cast(pl.String)
     day = cells.str.replace(TIME, "").str.replace(r"^(\d{4}-\d\d)$", "$1-01")

@@ -57,12 +57,14 @@ def is_flat(X: Any) -> bool:
 
 
 def check_names(names: Sequence[str]) -> None:
-    """Refuse too many columns, or two of one name."""
+    """Refuse too many columns, two of one name, or a name that polars cannot take literally."""
     if len(names) > MAX_COLUMNS:
         raise ValueError(
             f"The table has {len(names):,} columns, and sortal takes {MAX_COLUMNS:,}. Give it as "
             "an array or a sparse matrix."
         )
+    if patterns := [n for n in names if n == "*" or (n.startswith("^") and n.endswith("$"))]:
+        raise ValueError(f"The column name {quoted(patterns[0])} reads as a pattern. Rename it.")
     if repeated := [quoted(name) for name, times in Counter(names).items() if times > 1]:
         raise ValueError(
             f"Several columns are called {listing(repeated)}. Give each column its own name."
@@ -104,6 +106,8 @@ def _flatten(column: pl.Series) -> list[pl.Series]:
         return _flatten(column.arr.to_list())
     if isinstance(kind, pl.List) and kind.inner == pl.String:
         return [column.list.join(", ")]
+    if isinstance(kind, pl.Duration):
+        return [column.dt.total_microseconds() / 1e6]
     if isinstance(kind, pl.Categorical | pl.Enum | pl.Null):
         return [column.cast(pl.String)]
     return [column]

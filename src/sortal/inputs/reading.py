@@ -18,7 +18,7 @@ from sortal.encoders.pretrained import Pretrained, Work
 from sortal.inputs.frames import TEXT, as_frame, as_texts, is_flat, is_table
 from sortal.inputs.items import ArrayReader, check_array_items
 from sortal.inputs.numbers import decimal_mark
-from sortal.inputs.roles import FEATURES, Column, choose_roles, parse
+from sortal.inputs.roles import FEATURES, Column, choose_roles, filled, parse
 from sortal.inputs.tables import TableReader
 from sortal.messages import count, listing, quoted
 from sortal.types import File, Ints, Items
@@ -136,9 +136,9 @@ def _all_numbers(table: pl.DataFrame) -> NDArray[Any]:
     if len(vectors := [cells for cells in table if cells.dtype == pl.List]) == 1:
         return np.array(vectors[0].to_list())
     numbers = pl.DataFrame(parse(cells, Column(cells.name, "number"), mark) for cells in table)
-    if words := [quoted(cells.name) for cells in numbers if cells.count() == 0]:
+    if words := [quoted(c.name) for c in numbers if c.count() < filled(table[c.name]).count()]:
         raise ValueError(
-            f"The model was fitted on an array, and {listing(words)} holds no numbers."
+            f"The model was fitted on numbers, and {listing(words)} holds other things."
         )
     return numbers.to_numpy()
 

@@ -120,7 +120,7 @@ def _guess_written(values: pl.Series, n_distinct: int, mark: str | None) -> tupl
         is_whole = bool((numbers == numbers.round()).all())
         has_words = len(numbers) < len(values)
         is_code = is_whole and (
-            values.str.contains(r"^0\d+$|^\d{16,}$").any()
+            values.str.contains(r"^0\d+$|^\+\d{9,}$|^\d{16,}$").any()
             or (has_words and not FEW_VALUES < n_distinct < len(values))
         )
         return _guess_codes(values, n_distinct) if is_code else _guess_numbers(numbers, n_distinct)
