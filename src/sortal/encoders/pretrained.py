@@ -84,6 +84,7 @@ def load_network(folder: Path, device: torch.device, takes: str) -> Any:
             dtype=torch.bfloat16 if has_bfloat16(device) else torch.float32,
             use_safetensors=True,
             trust_remote_code=False,
+            attn_implementation="eager",  # quick on short inputs, and never a downloaded kernel
             output_loading_info=True,
         )
     finally:
