@@ -12,7 +12,8 @@ from scipy import sparse
 
 import sortal
 from sortal.atomic import replace_files
-from sortal.cli import commands, main
+from sortal.cli import main
+from sortal.cli.results import CLUSTERS, LABELS, MODEL, REPORT
 from sortal.metrics import clustering_accuracy
 
 
@@ -147,6 +148,13 @@ def test_roles_are_printed_and_can_be_overruled(blobs, table, capsys):
     ]
 
 
+def test_the_id_column_that_was_named_is_remembered(table):
+    table.with_columns(id=pl.int_range(300), code=pl.lit("same")).write_csv("in.csv")
+    run("cluster in.csv -o out --id code")
+    run("predict out/model.sortal in.csv -o again.csv")
+    assert set(results("again.csv")["id"]) == {"same"}
+
+
 def test_truth_is_scored_and_never_read(blobs, table, capsys):
     known = pl.Series(["ash", "elm", "oak"])[blobs[1]]
     table.with_columns(tree=known.scatter(0, None)).write_csv("in.csv")
@@ -193,7 +201,7 @@ def test_names_from_an_edited_cluster_table(table, capsys):
 def test_a_failed_run_leaves_the_earlier_results_whole(step, turn, fault, monkeypatch):
     np.save("x.npy", np.eye(12))
     Path("out").mkdir()
-    before = {Path("out", name): name.encode() for name in commands.RESULTS}
+    before = {Path("out", name): name.encode() for name in [REPORT, LABELS, CLUSTERS, MODEL]}
     replace_files(before)
     real, calls = getattr(os, step), itertools.count(1)
 

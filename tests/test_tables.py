@@ -49,6 +49,7 @@ def mixed(blobs):
         ("x", cycle("12%", "7.5%"), "number"),
         ("x", [*RNG.random(N - 1).astype(str), "error"], "number"),
         ("code", [*cycle("10", "20", "30")[:621], "other", *cycle("10", "20")[622:]], "category"),
+        ("x", cycle("0.5", "<LOD", "1.25", "3"), "number"),
         ("zip", cycle("01234", "90210"), "category"),
         ("x", cycle("yes", "No", "Y", None), "category"),
         ("x", cycle("yes", None), "category"),

@@ -35,14 +35,15 @@ def fitting_roles(
     return roles
 
 
-def item_ids(source: Source, id_column: str | None, reader: Reader | None) -> pl.Series:
+def item_ids(source: Source, id_column: str | None, model: Estimator | None) -> pl.Series:
     """Return the column that is named, or else the likeliest one, or else row numbers."""
     present = source.columns.columns
-    likely = [name for name in present if name.lower() == "id"]
-    if isinstance(reader, TableReader):
-        chosen = [c.name for c in reader.columns if c.role == "id" and c.name in present]
-        likely = sorted(chosen + likely, key=lambda name: (name.lower() != "id", name == ""))
-    likely += filter(ROW_NAME.fullmatch, present)
+    likely = list(filter(ROW_NAME.fullmatch, present))
+    if model and isinstance(model.reader_, TableReader):
+        likely += [name for name in model.reader_.names("id") if name in present]
+    given = (model and model.roles) or {}
+    likely.sort(key=lambda name: (given.get(name) != "id", name.lower() != "id", name == ""))
+    likely = [name for name in likely if given.get(name, "id") == "id"]
     if (name := next(iter(likely), None) if id_column is None else id_column) is None:
         n_items = source.items.shape[0] if hasattr(source.items, "shape") else len(source.items)
         return pl.int_range(n_items, eager=True)

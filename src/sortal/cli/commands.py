@@ -11,11 +11,11 @@ import polars as pl
 from sortal.atomic import replace_files
 from sortal.cli import printing
 from sortal.cli.columns import fitting_roles, item_ids, new_items
+from sortal.cli.results import NAMES, REPORT, label_table, protect, skipped_files, write_results
 from sortal.datasets import digits
 from sortal.files.names import read_names
 from sortal.files.sources import Source, read_source
 from sortal.files.tables import to_csv
-from sortal.inputs.reading import Reading
 from sortal.kinds.clusterer import Clusterer
 from sortal.kinds.imsat import IMSAT
 from sortal.loading import load
@@ -23,14 +23,6 @@ from sortal.messages import count
 from sortal.report.findings import Findings
 from sortal.report.page import render
 from sortal.report.truth import Truth
-
-RESULTS = REPORT, LABELS, CLUSTERS, MODEL = (
-    "report.html",
-    "labels.csv",
-    "clusters.csv",
-    "model.sortal",
-)
-SKIPPED = "skipped.csv"
 
 
 def cluster(
@@ -49,7 +41,7 @@ def cluster(
     seed: int,
     device: str,
 ) -> None:
-    _protect([path], [output / name for name in (*RESULTS, SKIPPED)])
+    protect([path], [output / name for name in NAMES])
     earlier = load(previous) if previous else None
     source = read_source(path, [*filter(None, [id_column, truth]), *ignore], sheet, encoding)
     given = [(id_column, "id"), (truth, "ignore"), *role]
@@ -80,24 +72,24 @@ def predict(
     encoder: str | None,
     names: Path | None,
 ) -> None:
-    _protect([path, model_path, *filter(None, [names])], [output])
+    protect([path, model_path, *filter(None, [names])], [output])
     model = load(model_path, encoder=encoder).set_params(verbose=sys.stderr.isatty())
     if names:
         model, by_cluster = _named(model, names)
     source = read_source(path, [*filter(None, [id_column])], sheet, encoding)
-    ids = item_ids(source, id_column, model.reader_)
+    ids = item_ids(source, id_column, model)
     reading = model.read(new_items(source, model.reader_, id_column, text))
     if isinstance(model, Clusterer):
-        labels = _labels(ids, *model.assign(reading))
+        labels = label_table(ids, *model.assign(reading))
     else:  # IMSAT has no outlier score
         chances = model.predict_proba(reading)
-        labels = _labels(ids, chances.argmax(axis=1), chances.max(axis=1), None)
+        labels = label_table(ids, chances.argmax(axis=1), chances.max(axis=1), None)
     labels = labels[reading.kept]
     if names:
         named = pl.col("cluster").replace_strict(by_cluster, default=None, return_dtype=pl.String)
         labels = labels.with_columns(name=named)
     replace_files({output: to_csv(labels)})
-    printing.skipped(_skipped(source, reading))
+    printing.skipped(skipped_files(source, reading))
     print(f"Wrote the clusters of {count(len(labels), 'item')} to {output}.")
 
 
@@ -120,41 +112,17 @@ def _fit(
     findings = Findings(model.fit(reading, previous=previous), reading, show)
     seconds = time.perf_counter() - start
 
-    ids = item_ids(source, id_column, model.reader_)[reading.kept]
-    known, skipped, clusters = (
-        known and known[reading.kept],
-        _skipped(source, reading),
-        findings.table(),
-    )
-    files = {
-        REPORT: render(findings, ids, known, skipped, title),
-        LABELS: to_csv(_labels(ids, *findings.survey[:3])),
-        CLUSTERS: to_csv(clusters),
-        MODEL: model.set_params(verbose=False).to_bytes(),
-    }
-    stale = output / SKIPPED
-    if skipped or (stale.exists() and stale.read_bytes().startswith(b"id,reason\n")):
-        files[SKIPPED] = to_csv(
-            pl.DataFrame({"id": list(skipped), "reason": list(skipped.values())})
-        )
-    replace_files({output / name: content for name, content in files.items()})
+    ids = item_ids(source, id_column, model)[reading.kept]
+    known = known and known[reading.kept]
+    skipped = skipped_files(source, reading)
+    page = render(findings, ids, known, skipped, title)
+    written = write_results(output, findings, ids, page, skipped)
 
     printing.skipped(skipped)
-    printing.clusters(clusters, seconds)
+    printing.clusters(findings.table(), seconds)
     if known:
         printing.scores(known, findings)
-    print(f"\nWrote {', '.join(files)} to {output}. Open {output / REPORT} to look around.")
-
-
-def _labels(ids: pl.Series, clusters: Any, confidence: Any, outlier: Any) -> pl.DataFrame:
-    return pl.DataFrame(
-        {"id": ids, "cluster": clusters, "confidence": confidence, "outlier": outlier}
-    )
-
-
-def _skipped(source: Source, reading: Reading) -> dict[str, str]:
-    unread = {source.column("id")[row]: reason for row, reason in reading.skipped.items()}
-    return dict(sorted((source.skipped | unread).items()))
+    print(f"\nWrote {', '.join(written)} to {output}. Open {output / REPORT} to look around.")
 
 
 def _named(model: Clusterer | IMSAT, path: Path) -> tuple[Clusterer | IMSAT, dict[int, str]]:
@@ -163,21 +131,10 @@ def _named(model: Clusterer | IMSAT, path: Path) -> tuple[Clusterer | IMSAT, dic
     if isinstance(model, Clusterer) and names.level not in (None, model.n_clusters_):
         model = model.cut(names.level or 0)
     sizes = dict(pl.Series(model.labels_).value_counts().rows())
-    if any(
-        one not in sizes or names.sizes.get(one, sizes[one]) != sizes[one] for one in names.names
-    ):
+    fits = (one in sizes and names.sizes.get(one) in (None, sizes[one]) for one in names.names)
+    if not all(fits):
         raise ValueError(
             f"{path} does not match this model's clusters. Take the names from the report or the "
             "clusters.csv that was written with it."
         )
     return model, names.names
-
-
-def _protect(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
-    for output in outputs:
-        if output.is_dir():
-            raise ValueError(f"{output} is a folder. Give -o another name.")
-        if output.exists() and any(output.samefile(path) for path in inputs):
-            raise ValueError(
-                f"The result would overwrite the input {output}. Give -o another name."
-            )

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from sortal.messages import listing, quoted
-from sortal.types import Floats
+from sortal.types import Floats, Ints
 
 MAX_LEVELS = 100  # the commonest values
 WEIGHT = 0.1  # the variance of an even yes-or-no, over a number column's; a clean gap adds to it
@@ -44,7 +44,7 @@ class Category:
 
 
 def fit_categories(
-    table: pl.DataFrame, rows: slice, others: list[Floats], unit: float
+    table: pl.DataFrame, rows: Ints, others: list[Floats], unit: float
 ) -> list[Category]:
     """Weigh each column by how much it explains of some other, judging by a sample of `rows`.
 

@@ -116,8 +116,8 @@ def _guess_written(values: pl.Series, n_distinct: int, mark: str | None) -> tupl
     if values.head(100).str.contains(NUMBER_LIST).all():
         return "vector", ""
     numbers = parse_numbers(values, mark).drop_nulls()
-    if len(numbers) >= MOSTLY * len(values):
-        is_whole = bool((numbers == numbers.round()).all())
+    is_whole = bool((numbers == numbers.round()).all())  # fractions are measurements, not codes
+    if len(numbers) >= (MOSTLY if is_whole else 0.5) * len(values):
         has_words = len(numbers) < len(values)
         is_code = is_whole and (
             values.str.contains(r"^0\d+$|^\+\d{9,}$|^\d{16,}$").any()

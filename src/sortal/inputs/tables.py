@@ -15,6 +15,7 @@ from sortal.encoders.sentences import SentenceEncoder
 from sortal.inputs.categories import Category, fit_categories
 from sortal.inputs.dates import find_order
 from sortal.inputs.frames import require_columns
+from sortal.inputs.items import sample_rows
 from sortal.inputs.numbers import decimal_mark
 from sortal.inputs.roles import FEATURES, ROLES, Column, filled, parse
 from sortal.inputs.scaling import ColumnScaling
@@ -72,8 +73,8 @@ class TableReader:
     ) -> tuple[Self, Floats]:
         """Return the reader, and the table's features."""
         self = cls(columns, decimal_mark(table), None, [], None, [])
-        parsed, rows = self._parse(table), slice(None, None, 1 + len(table) // SAMPLE)
-        unit = 1.0
+        parsed, unit = self._parse(table), 1.0
+        rows = sample_rows(np.arange(len(table)), SAMPLE, rng.spawn(1)[0])
         if names := self.names("number", "date"):
             numbers = parsed[names].to_numpy()
             scaling = ColumnScaling.fit(numbers, rng, each_column=each_column)

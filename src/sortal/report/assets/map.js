@@ -182,10 +182,13 @@ class ItemMap {
     for (const { cluster, row } of this.labels) {
       const text = shorten(nameOf(cluster), clusters.length > 12 ? 22 : 44);
       const half = context.measureText(text).width / 2;
-      const [rawX, y] = this.place(row);
+      const [rawX, rawY] = this.place(row);
       if (rawX < 0 || rawX > this.width) continue;
       const x = Math.min(Math.max(rawX, half + 4), this.width - half - 4);
-      if (taken.some((box) => Math.abs(box.x - x) < box.half + half + 14 && Math.abs(box.y - y) < 26)) continue;
+      const beside = taken.filter((box) => Math.abs(box.x - x) < box.half + half + 14);
+      const isFree = (y) => beside.every((box) => Math.abs(box.y - y) >= 26);
+      const y = [rawY, rawY - 16, rawY + 16].find(isFree);
+      if (y === undefined) continue;
       taken.push({ x, y, half });
       Object.assign(context, { fillStyle: paper, globalAlpha: 0.72 });
       context.beginPath();

@@ -1,0 +1,57 @@
+"""The files that the commands write."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from sortal.atomic import replace_files
+from sortal.files.sources import Source
+from sortal.files.tables import to_csv
+from sortal.inputs.reading import Reading
+from sortal.report.findings import Findings
+
+REPORT, MODEL = "report.html", "model.sortal"
+LABELS, CLUSTERS, SKIPPED = "labels.csv", "clusters.csv", "skipped.csv"
+NAMES = REPORT, LABELS, CLUSTERS, MODEL, SKIPPED
+
+
+def protect(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
+    """Refuse outputs that would take the place of a folder or an input."""
+    for output in outputs:
+        if output.is_dir():
+            raise ValueError(f"{output} is a folder. Give -o another name.")
+        if output.exists() and any(output.samefile(path) for path in inputs):
+            raise ValueError(
+                f"The result would overwrite the input {output}. Give -o another name."
+            )
+
+
+def label_table(ids: pl.Series, clusters: Any, confidence: Any, outlier: Any) -> pl.DataFrame:
+    """A row an item."""
+    columns = {"id": ids, "cluster": clusters, "confidence": confidence, "outlier": outlier}
+    return pl.DataFrame(columns)
+
+
+def skipped_files(source: Source, reading: Reading) -> dict[str, str]:
+    """Why each file that is no item, or cannot be read, is not among the results."""
+    unread = {source.column("id")[row]: reason for row, reason in reading.skipped.items()}
+    return dict(sorted((source.skipped | unread).items()))
+
+
+def write_results(
+    folder: Path, findings: Findings, ids: pl.Series, page: bytes, skipped: Mapping[str, str]
+) -> list[str]:
+    """Write all of a fit's files or none, and return their names."""
+    files = {
+        REPORT: page,
+        LABELS: to_csv(label_table(ids, *findings.survey[:3])),
+        CLUSTERS: to_csv(findings.table()),
+        MODEL: findings.model.set_params(verbose=False).to_bytes(),
+    }
+    earlier = folder / SKIPPED
+    if skipped or (earlier.exists() and earlier.read_bytes().startswith(b"id,reason\n")):
+        files[SKIPPED] = to_csv(pl.DataFrame({"id": [*skipped], "reason": [*skipped.values()]}))
+    replace_files({folder / name: content for name, content in files.items()})
+    return list(files)
