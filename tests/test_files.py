@@ -145,8 +145,9 @@ def test_data_is_not_taken_for_a_heading(text, columns, n_rows):
     assert (table.columns, len(table)) == (columns, n_rows)
 
 
-def test_a_row_of_units_is_no_item():
-    Path("in.csv").write_text("name,mass,height\n,(kg),cm\na,1,2\nb,3,5\nc,4,4\n")
+@pytest.mark.parametrize("units", ["unit,(kg),cm", ",$,-"])
+def test_a_row_of_units_is_no_item(units):
+    Path("in.csv").write_text(f"name,mass,height\n{units}\na,1,2\nb,3,5\nc,4,4\n")
     assert read_table("in.csv")["name"].to_list() == ["a", "b", "c"]
 
 

@@ -131,7 +131,8 @@ def _without_units(table: pl.DataFrame) -> pl.DataFrame:
     if len(rest) < 3 or parse_numbers(first, ".").count():
         return table
     worded = filled(first).is_not_null().arg_true()[:TOP]
-    if sum(not _has_words(rest[:, p]) and filled(rest[:, p]).count() > 2 for p in worded) < 2:
+    units = [not _has_words(rest[:, p]) and filled(rest[:, p]).count() > 2 for p in worded]
+    if sum(units) < 2 and units != [True]:
         return table
     warnings.warn(f"Skipped the row of units {_show(table.row(0))}.", stacklevel=2)
     return table[1:]
