@@ -35,13 +35,13 @@ def fitting_roles(
     return roles
 
 
-def item_ids(source: Source, id_column: str | None, model: Estimator | None) -> pl.Series:
+def item_ids(source: Source, id_column: str | None, model: Estimator) -> pl.Series:
     """Return the column that is named, or else the likeliest one, or else row numbers."""
     present = source.columns.columns
     likely = list(filter(ROW_NAME.fullmatch, present))
-    if model and isinstance(model.reader_, TableReader):
+    if isinstance(model.reader_, TableReader):
         likely += [name for name in model.reader_.names("id") if name in present]
-    given = (model and model.roles) or {}
+    given = model.roles or {}
     likely.sort(key=lambda name: (given.get(name) != "id", name.lower() != "id", name == ""))
     likely = [name for name in likely if given.get(name, "id") == "id"]
     if (name := next(iter(likely), None) if id_column is None else id_column) is None:

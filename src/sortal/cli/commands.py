@@ -104,7 +104,8 @@ def _fit(
     show: Any = None,
 ) -> None:
     known = None if truth is None else Truth.of(source.column(truth))
-    item_ids(source, id_column, None)  # a wrong name, like a bad folder, fails before the long part
+    if id_column is not None:
+        source.column(id_column)  # a wrong name, like a bad folder, fails before the long part
     output.mkdir(parents=True, exist_ok=True)
     start = time.perf_counter()
     reading = model.set_params(verbose=sys.stderr.isatty()).read(source.items, fitting=True)

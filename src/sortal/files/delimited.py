@@ -52,11 +52,17 @@ def _find_separator(start: str) -> str:
 def _evenness(text: str, separator: str) -> int:
     """The number of rows that split into equally many cells, unless few split at all."""
     widths = [len(row) for row in islice(_reader(text, separator), SAMPLE) if row]
-    is_prose = 2 * len(re.findall(rf"[{separator}] [^\W\d]", text)) > text.count(separator)
     split = Counter(width for width in widths if width > 1)
-    if not split or 3 * split.total() < len(widths) or (widths[0] == 1 and is_prose):
+    if not split or 3 * split.total() < len(widths):
+        return 0
+    if widths[0] == 1 and _is_prose(text, separator):
         return 0
     return max(split.values())
+
+
+def _is_prose(text: str, mark: str) -> bool:
+    """Whether a mark mostly comes before a space and a letter, as punctuation does."""
+    return 2 * len(re.findall(rf"[{mark}] [^\W\d]", text)) > text.count(mark)
 
 
 def _reader(text: str, separator: str, strict: bool = False) -> Any:

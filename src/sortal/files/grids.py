@@ -7,7 +7,7 @@ from itertools import islice
 
 import polars as pl
 
-from sortal.inputs.frames import MAX_COLUMNS, check_names
+from sortal.inputs.frames import check_names, check_width
 from sortal.inputs.numbers import decimal_mark, parse_numbers
 from sortal.inputs.roles import filled
 from sortal.messages import quoted
@@ -48,8 +48,7 @@ def _collect(rows: Iterator[Sequence[str]]) -> pl.DataFrame:
     chunks, size = [], TOP
     while chunk := list(islice(rows, size)):
         width = max(1, *map(len, chunk))
-        if width > MAX_COLUMNS:
-            check_names([""] * width)
+        check_width(width)
         flat: list[str] = []
         for row in chunk:
             flat += row

@@ -59,12 +59,13 @@ def fit_categories(
     features = (features - shares) / features.std(axis=0).clip(min=1e-12)
     n, start = len(features), 0
     # An indicator that few rows have can match another by luck.
-    is_rare = np.arange(len(shares)) < sum(own.shape[1] for own in indicators)
-    features[:, is_rare & (n * np.minimum(shares, 1 - shares) < min(10, n / 10))] = 0
+    is_indicator = np.arange(len(shares)) < sum(own.shape[1] for own in indicators)
+    features[:, is_indicator & (n * np.minimum(shares, 1 - shares) < min(10, n / 10))] = 0
     for place, own in enumerate(indicators):
         sums = own.T @ features
         explained = (np.square(sums) / own.sum(axis=0).clip(min=1)[:, None]).sum(axis=0) / n
-        explained[start : (start := start + own.shape[1])] = 0
+        explained[start : start + own.shape[1]] = 0  # not by itself
+        start += own.shape[1]
         excess = explained.max() - _by_chance(own.shape[1] - 1, len(explained)) / n
         weight = WEIGHT * float(np.clip(excess / RELATED, IDLE, 1))
         categories[place] = replace(categories[place], height=math.sqrt(2 * weight * unit))

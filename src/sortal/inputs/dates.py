@@ -35,7 +35,6 @@ def parse_dates(cells: pl.Series, order: Order | None) -> pl.Series:
     if cells.dtype.is_temporal():
         unit = pl.Duration("ms") if cells.dtype == pl.Time else pl.Datetime("ms")
         return cells.cast(unit).to_physical() / (1000 * SECONDS_A_DAY)
-    cells = cells.cast(pl.String)
     day = cells.str.replace(TIME, "").str.replace(r"^(\d{4}-\d\d)$", "$1-01")
     days = _first_fit(day.replace("", "1970-01-01"), FORMATS[order or "dmy"], pl.Date)
     clock, hours, minutes = cells.str.extract_groups(TIME).struct.unnest()

@@ -56,13 +56,18 @@ def is_flat(X: Any) -> bool:
     return isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
 
 
-def check_names(names: Sequence[str]) -> None:
-    """Refuse too many columns, two of one name, or a name that polars cannot take literally."""
-    if len(names) > MAX_COLUMNS:
+def check_width(n_columns: int) -> None:
+    """Refuse too many columns."""
+    if n_columns > MAX_COLUMNS:
         raise ValueError(
-            f"The table has {len(names):,} columns, and sortal takes {MAX_COLUMNS:,}. Give it as "
+            f"The table has {n_columns:,} columns, and sortal takes {MAX_COLUMNS:,}. Give it as "
             "an array or a sparse matrix."
         )
+
+
+def check_names(names: Sequence[str]) -> None:
+    """Refuse too many columns, two of one name, or a name that polars cannot take literally."""
+    check_width(len(names))
     if patterns := [n for n in names if n == "*" or (n.startswith("^") and n.endswith("$"))]:
         raise ValueError(f"The column name {quoted(patterns[0])} reads as a pattern. Rename it.")
     if repeated := [quoted(name) for name, times in Counter(names).items() if times > 1]:

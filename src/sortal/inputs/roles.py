@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -80,14 +80,17 @@ def filled(cells: pl.Series) -> pl.Series:
     return text.set(text.str.contains(GAP).fill_null(False), None)
 
 
+def ordered(column: Column, cells: pl.Series) -> Column:
+    """Settle the order of day and month, if these cells are dates written as text."""
+    if column.role != "date" or cells.dtype.is_temporal():
+        return column
+    return replace(column, order=find_order(filled(cells), column.order))
+
+
 def _settle(cells: pl.Series, role: str, why: str) -> Column:
-    if not role.startswith("date"):
-        return Column(cells.name, role, why)
-    if role == "date":
-        return Column(
-            cells.name, role, order=None if cells.dtype.is_temporal() else find_order(filled(cells))
-        )
-    return Column(cells.name, "date", order="dmy" if role == "date-dmy" else "mdy")
+    if role.startswith("date-"):
+        return Column(cells.name, "date", order="dmy" if role == "date-dmy" else "mdy")
+    return ordered(Column(cells.name, role, why), cells)
 
 
 def _guess(cells: pl.Series, mark: str | None) -> tuple[str, str]:

@@ -13,11 +13,10 @@ from sortal.encoders import sentences
 from sortal.encoders.pretrained import Pretrained, Work
 from sortal.encoders.sentences import SentenceEncoder
 from sortal.inputs.categories import Category, fit_categories
-from sortal.inputs.dates import find_order
 from sortal.inputs.frames import require_columns
 from sortal.inputs.items import sample_rows
 from sortal.inputs.numbers import decimal_mark
-from sortal.inputs.roles import FEATURES, ROLES, Column, filled, parse
+from sortal.inputs.roles import FEATURES, ROLES, Column, filled, ordered, parse
 from sortal.inputs.scaling import ColumnScaling
 from sortal.inputs.tfidf import Tfidf
 from sortal.messages import count, listing, quoted
@@ -73,7 +72,7 @@ class TableReader:
     ) -> tuple[Self, Floats]:
         """Return the reader, and the table's features."""
         self = cls(columns, decimal_mark(table), None, [], None, [])
-        parsed, unit = self._parse(table), 1.0
+        parsed, unit = self._parse(table, self.mark), 1.0
         rows = sample_rows(np.arange(len(table)), SAMPLE, rng.spawn(1)[0])
         if names := self.names("number", "date"):
             numbers = parsed[names].to_numpy()
@@ -96,7 +95,7 @@ class TableReader:
 
     def __call__(self, table: pl.DataFrame, work: Work) -> Floats:
         """Return a table's features. Columns are found by name."""
-        parsed = self._parse(table)
+        parsed = self._parse(table, decimal_mark(table) or self.mark)
         return self._join(parsed, self._measures(parsed, list(self._embeddings(parsed, work))))
 
     def names(self, *roles: str) -> list[str]:
@@ -112,12 +111,11 @@ class TableReader:
         lines = [(role, listing(names, 40)) for role, names in named.items() if names]
         return [*lines, ("encoder", str(self.encoder))] if self.encoder else lines
 
-    def _parse(self, table: pl.DataFrame) -> pl.DataFrame:
+    def _parse(self, table: pl.DataFrame, mark: str | None) -> pl.DataFrame:
         """Return the features as their roles read them, and report the gaps."""
         require_columns(table, self.names(*FEATURES))
-        mark = decimal_mark(table) or self.mark
         parsed = pl.DataFrame(
-            parse(table[column.name], _ordered(column, table[column.name]), mark)
+            parse(table[column.name], ordered(column, table[column.name]), mark)
             for column in self.columns
             if column.role in FEATURES
         )
@@ -149,13 +147,6 @@ class TableReader:
         categories = zip(self.categories, self.names("category"), strict=True)
         parts = measures + [category(parsed[name]) for category, name in categories]
         return np.hstack(parts, dtype=np.float32) if len(parts) > 1 else parts[0]
-
-
-def _ordered(column: Column, cells: pl.Series) -> Column:
-    """Settle the order of day and month, where the fit's dates had no need to."""
-    if column.role != "date" or cells.dtype.is_temporal():
-        return column
-    return replace(column, order=find_order(filled(cells), column.order))
 
 
 def _matrix(lists: pl.Series, width: int | None) -> Floats:

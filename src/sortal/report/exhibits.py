@@ -1,4 +1,4 @@
-"""What there is to show of the items: some columns, pictures, or both."""
+"""What there is to show of the items: some columns, or pictures."""
 
 import os
 from collections.abc import Sequence

@@ -61,8 +61,8 @@ class Findings:
         self.model = model
         self.reading = model.read(X)
         self.exhibits = Exhibits.of(self.reading, show)
-        survey = model.survey(self.reading)
-        self.survey = Survey._make(part[self.reading.kept] for part in survey)
+        survey, kept = model.survey(self.reading), self.reading.kept
+        self.survey = Survey._make(part[kept] for part in survey)
         self._trainer = Trainer(model.random_state, "cpu", model.verbose)
         self._ticket = self._draw_tickets()
         self._sample = np.sort(self._ticket.argsort()[:SAMPLE])

@@ -116,9 +116,7 @@ def _previews(findings: Findings, ids: pl.Series, outliers: Ints) -> dict[str, A
     examples.insert(2 * len(findings.level.branches), outliers)
     favoured = pl.Series(np.concatenate(examples)).unique(maintain_order=True).to_numpy()
     budget = BUDGET - len(zlib.compress(ids.str.join().item().encode(), 1))
-    budget = max(budget, BUDGET // 4) // (
-        1 + bool(exhibits.columns and exhibits.pictures is not None)
-    )
+    budget = max(budget, BUDGET // 4)
     shown = exhibits.columns[:MAX_FIELDS]
     previews: dict[str, Any] = {
         "fields": [None if column.role in ("text", "caption") else column.name for column in shown]
