@@ -10,6 +10,8 @@ from sortal.graph.links import Graph, membership, number_by_size, random_walk, t
 from sortal.graph.neighbours import find_centres, search
 from sortal.types import Floats, Ints
 
+LEAVES = 250
+LEAF_SIZE = 6  # the fewest points a leaf should average
 SMOOTHING_STEPS = 6
 VOTING_ROUNDS = 8
 MAX_ISLANDS = 250
@@ -35,6 +37,11 @@ def radius(totals: Floats) -> Floats:
     """The root-mean-square distance of a cluster's points from their mean, and at least 0.01."""
     count, squares, sums = totals[..., 1], totals[..., 2], totals[..., 3:]
     return np.sqrt(squares / count - np.square(sums).sum(axis=-1) / count**2 + 1e-4)
+
+
+def count_leaves(n_points: int, n_clusters: int) -> int:
+    """How many leaves to ask for, so that this many clusters can be made of them."""
+    return max(3 * n_clusters, min(LEAVES, n_points // LEAF_SIZE))
 
 
 def find_leaves(

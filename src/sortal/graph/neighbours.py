@@ -49,11 +49,13 @@ def search(queries: Floats, references: Floats, k: int) -> Neighbours:
     return Neighbours(rows.numpy(), distances.numpy())
 
 
-def find_centres(points: Floats, n_centres: int, rng: np.random.Generator) -> Floats:
+def find_centres(
+    points: Floats, n_centres: int, rng: np.random.Generator, per_centre: int = 32, n_steps: int = 4
+) -> Floats:
     """Return rough k-means centres: a few of Lloyd's steps on a sample, from random points."""
-    sample = as_tensor(points[rng.permutation(len(points))[: 32 * n_centres]])
+    sample = as_tensor(points[rng.permutation(len(points))[: per_centre * n_centres]])
     centres = sample[:n_centres].clone()
-    for _ in range(4):
+    for _ in range(n_steps):
         cell = _search(sample, centres, 1)[0][:, 0]
         sizes = torch.bincount(cell, minlength=len(centres))[:, None]
         sums = torch.zeros_like(centres).index_add_(0, cell, sample)

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from sortal.estimator import Estimator, in_blocks
 from sortal.graph.counting import count_clusters
 from sortal.graph.growing import grow_tree
-from sortal.graph.leaves import find_leaves
+from sortal.graph.leaves import count_leaves, find_leaves
 from sortal.graph.links import build_graph, membership
 from sortal.inputs.items import distinct_rows, require_items, sample_rows
 from sortal.inputs.projection import fit_projection
@@ -31,8 +31,6 @@ from sortal.types import Bools, Floats, Ints, Items
 MAX_CLUSTERS = 1000
 MAX_POINTS = 100_000  # distinct items that a fit learns from; all are labelled
 COMPONENTS = 64, 128  # the fewest and the most; in between, two for each cluster asked for
-LEAVES = 250
-LEAF_SIZE = 6  # the fewest points a leaf should average
 FEW_VALUES = 20
 MANY_COPIES = 10
 
@@ -229,8 +227,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             points, left_out = in_blocks(self.features_, items, self.verbose)
             graph = build_graph(points, rng)
         at_least = n_clusters or 2
-        n_leaves = max(3 * at_least, min(LEAVES, len(points) // LEAF_SIZE))
-        leaves = find_leaves(points, graph, n_leaves, at_least, rng)
+        leaves = find_leaves(points, graph, count_leaves(len(points), at_least), at_least, rng)
         self.tree_ = grow_tree(leaves, rng)
         self.head_ = fit_head(points, graph, leaves.labels, trainer)
         self.novelty_ = Novelty.fit(points, left_out, rng)

@@ -9,30 +9,26 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval
 from torch import Tensor
 
 from sortal.estimator import Estimator, in_blocks
-from sortal.graph.neighbours import find_neighbours
 from sortal.inputs.items import distinct_rows, require_items
-from sortal.inputs.projection import SparseProjection
-from sortal.inputs.scaling import ColumnScaling, PixelScaling
-from sortal.nn.distortions import distort
-from sortal.nn.networks import Perceptron, frozen_statistics
-from sortal.nn.perturbations import perturb_adversarially, perturb_randomly
+from sortal.kinds.augmenting import (
+    Augmenter,
+    check_augmentation,
+    fit_scaling,
+    published_steps,
+    scaled,
+)
+from sortal.nn.networks import Perceptron
 from sortal.objectives.information import conditional_entropy, consistency, marginal_divergence
 from sortal.training import Adam, Trainer, Update, as_tensor
 from sortal.types import Floats, Ints, Items
 
-AUGMENTATIONS = ("adversarial", "random", "affine")
-NEIGHBOUR = 10  # perturbations are measured in distances to this neighbour
-EPOCHS = 50
-MIN_STEPS = 500
 MAX_DOUBLINGS = 8  # of the penalty
-SPARSE_COMPONENTS = 256
 
 
 class IMSAT(ClusterMixin, Estimator):
@@ -143,11 +139,11 @@ class IMSAT(ClusterMixin, Estimator):
         reading = self.read(X, fitting=True)
         items = reading.items
         require_items(items, self.n_clusters)
-        augmentations, prior = self._augmentations(items), self._prior()
+        augmentations, prior = check_augmentation(self.augmentation, items), self._prior()
         self._adopt(reading)
         trainer = Trainer(self.random_state, self.device, self.verbose)
         distinct = items[distinct_rows(items)[0]]
-        self.features_ = _fit_features(distinct, not reading.is_scaled, trainer.rng)
+        self.features_ = fit_scaling(distinct, not reading.is_scaled, trainer.rng)
         inputs = in_blocks(self._inputs, distinct)
         sizes = [inputs[0].size, *self.hidden_sizes, self.n_clusters]
         self.network_ = trainer.start(Perceptron(sizes, batch_norm=True, gain=0.1, last_gain=1e-4))
@@ -174,25 +170,10 @@ class IMSAT(ClusterMixin, Estimator):
         return self._logits(items)[:, self.used_].softmax(dim=1).numpy()
 
     def _inputs(self, items: Items) -> Floats:
-        features = self.features_(items)
-        return features[0] if isinstance(features, tuple) else features
+        return scaled(self.features_, items)
 
     def _logits(self, items: Items) -> Tensor:
         return self.network_(as_tensor(self._inputs(items)).flatten(1))
-
-    def _augmentations(self, items: Items) -> dict[str, float]:
-        given = self.augmentation or {}
-        weights = {given: 1.0} if isinstance(given, str) else dict(given)
-        if not set(weights) <= set(AUGMENTATIONS) or min(weights.values(), default=0) < 0:
-            raise ValueError(
-                f"augmentation must be one of {AUGMENTATIONS}, a dict of these to weights of 0 or "
-                f"more, or None; got {self.augmentation!r}."
-            )
-        if "affine" in weights and items.ndim == 2:
-            raise ValueError(
-                "Affine augmentation needs images, of shape (n, h, w) or (n, h, w, c)."
-            )
-        return weights
 
     def _prior(self) -> Floats:
         shares = np.asarray(np.ones(self.n_clusters) if self.prior is None else self.prior, "f4")
@@ -203,23 +184,17 @@ class IMSAT(ClusterMixin, Estimator):
     def _train(
         self, inputs: Floats, augmentations: dict[str, float], prior: Tensor, trainer: Trainer
     ) -> None:
-        network, data = self.network_, trainer.tensor(inputs)
-        neighbours = find_neighbours(inputs.reshape(len(inputs), -1), NEIGHBOUR, trainer.rng)
-        reach = trainer.tensor(neighbours.distances[:, -1:])
+        radii = self.adversarial_radius, self.random_radius
+        augment = Augmenter(inputs, augmentations, trainer, *radii)
+        network, data = self.network_, augment.data
         allowance = (self.tolerance or 0.0) * torch.special.entr(prior).sum()
 
         def terms(rows: Tensor) -> dict[str, Tensor]:
-            x = data[rows]
-            logits = network(x.flatten(1))
-            with frozen_statistics(network):
-                changes = {
-                    kind: self._change(kind, x, logits, reach[rows], trainer.generator)
-                    for kind in augmentations
-                }
+            logits, changes = augment(network, rows, consistency)
             excess = (marginal_divergence(logits, prior) - allowance).relu()
             return {**changes, "entropy": conditional_entropy(logits), "marginal": excess}
 
-        n_steps = self.n_steps or max(MIN_STEPS, EPOCHS * len(data) // self.batch_size)
+        n_steps = self.n_steps or published_steps(len(data), self.batch_size)
         batches = trainer.batches(len(data), self.batch_size)
         optimiser = Adam(self.learning_rate, weight_decay=self.weight_decay)
         for doublings in range(MAX_DOUBLINGS + 1):
@@ -236,33 +211,7 @@ class IMSAT(ClusterMixin, Estimator):
             stacklevel=3,
         )
 
-    def _change(
-        self, kind: str, x: Tensor, logits: Tensor, reach: Tensor, generator: torch.Generator
-    ) -> Tensor:
-        """How far one kind of augmentation moves the predictions for a batch."""
-
-        def change(moved: Tensor) -> Tensor:
-            return consistency(logits, self.network_(moved))
-
-        if kind == "affine":
-            return change(distort(x, generator).flatten(1))
-        x = x.flatten(1)
-        if kind == "random":
-            return change(perturb_randomly(x, self.random_radius * reach, generator))
-        probe = perturb_randomly(x, reach, generator)
-        return change(perturb_adversarially(x, self.adversarial_radius * reach, probe, change))
-
     @torch.no_grad()
     def _divergence(self, data: Tensor, prior: Tensor) -> Tensor:
         logits = [self.network_.eval()(block.flatten(1)) for block in data.split(4096)]
         return marginal_divergence(torch.cat(logits), prior)
-
-
-def _fit_features(
-    items: Items, each_column: bool, rng: np.random.Generator
-) -> PixelScaling | SparseProjection | ColumnScaling:
-    if items.ndim > 2:
-        return PixelScaling.fit(items)
-    if sparse.issparse(items) and items.shape[1] > SPARSE_COMPONENTS:
-        return SparseProjection.fit(items, SPARSE_COMPONENTS, rng)
-    return ColumnScaling.fit(items, rng, each_column=each_column)
