@@ -5,6 +5,8 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.neighbors import NearestNeighbors
 
 EMBEDDINGS = ["agnews", "banking77", "cifar10", "googlenews", "stackoverflow"]
 TABLES = ["letter", "optdigits", "pendigits", "satimage", "segment", "texture"]
@@ -47,3 +49,23 @@ def read_fashion():
         return np.frombuffer(content, np.uint8).copy()
 
     return {"X": read("images-idx3", 16).reshape(-1, 28, 28), "y": read("labels-idx1", 8)}
+
+
+def large_set(data, n_rows, seed=0, name="stackoverflow"):
+    """Rows of 64 numbers, each drawn near one of a set's items, and that item's class."""
+    X, y = load(name, data)
+    X = PCA(64, random_state=0).fit_transform(X)
+    distances, neighbours = NearestNeighbors(n_neighbors=15).fit(X).kneighbors()
+    rng = np.random.default_rng(seed)
+    rows, ranks = rng.integers(len(X), size=n_rows), rng.integers(15, size=n_rows)
+    way = rng.uniform(0, 0.5, (n_rows, 1)).astype(np.float32)
+    noise = rng.standard_normal((n_rows, 64), np.float32) * distances[rows, ranks, None] / 8
+    return (X[rows] + way * (X[neighbours[rows, ranks]] - X[rows]) + noise).astype("f4"), y[rows]
+
+
+def split_queries(y, seed):
+    """Return the rows of about 1,000 queries, equal by class, and those of the gallery."""
+    rng, classes = np.random.default_rng(seed), np.unique(y)
+    each = [rng.permutation(np.flatnonzero(y == one))[: 1000 // len(classes)] for one in classes]
+    queries = np.concatenate(each)
+    return queries, np.setdiff1d(np.arange(len(y)), queries)

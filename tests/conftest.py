@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import make_blobs
 
-from sortal import IMSAT, Clusterer
+from sortal import IMSAT, Clusterer, Hasher
 from sortal.cli import main
 
 TOPICS = {
@@ -48,6 +48,10 @@ def write_sentences(n, seed=0):
 
 def small_imsat(n_clusters=3, **arguments):
     return IMSAT(n_clusters, **{"hidden_sizes": (64,), "n_steps": 200, **arguments})
+
+
+def small_hasher(n_bits=64, **arguments):
+    return Hasher(n_bits, **{"hidden_sizes": (64,), "n_steps": 60, **arguments})
 
 
 @pytest.fixture(params=[Clusterer, small_imsat], ids=["Clusterer", "IMSAT"])

@@ -1,10 +1,14 @@
 """Each loss against a slow, obvious version, in value and gradient."""
 
+from itertools import permutations
+
 import pytest
 import torch
 
+from sortal.objectives.bits import bit_consistency, bit_information, bit_redundancy
 from sortal.objectives.contrastive import info_nce
 from sortal.objectives.information import conditional_entropy, consistency, marginal_divergence
+from sortal.objectives.retrieval import neighbour_mismatch, soft_average_precision
 
 PRIOR = torch.tensor([0.1, 0.2, 0.3, 0.4])
 
@@ -37,7 +41,65 @@ def slow_info_nce(a, b):
     return sum(surprise(a[i], b, i) + surprise(b[i], a, i) for i in range(len(a))) / (2 * len(a))
 
 
+def coin(logit):
+    return torch.stack([logit.sigmoid(), (-logit).sigmoid()])
+
+
+def slow_bit_consistency(a, b):
+    pairs = zip(a.detach().ravel(), b.ravel(), strict=True)
+    return sum(divergence(coin(x), coin(y)) for x, y in pairs) / len(a)
+
+
+def slow_bit_information(a, _):
+    means = [sum(map(coin, bit)) / len(a) for bit in a.T]
+    return sum(divergence(coin(x), means[d]) for row in a for d, x in enumerate(row)) / len(a)
+
+
+def slow_bit_redundancy(a, _):
+    def information(d, e):
+        joint = sum(coin(row[d]).outer(coin(row[e])) for row in a) / len(a)
+        return divergence(joint.ravel(), joint.sum(dim=1).outer(joint.sum(dim=0)).ravel())
+
+    return sum(information(d, e) for d, e in permutations(range(a.shape[1]), 2))
+
+
+def others(matrix):
+    return [torch.cat([row[:i], row[i + 1 :]]) for i, row in enumerate(matrix)]
+
+
+def slow_neighbour_mismatch(a, b):
+    rows = zip(others(a @ a.T / 9), others(b @ b.T / 9), strict=True)
+    return sum(-softmax(true) @ softmax(row).log() for row, true in rows) / len(a)
+
+
+def slow_average_precision(a, b):
+    def of_query(distances, relevance):
+        shares = [(1 - (5 * distances - step).abs()).relu() for step in range(6)]
+        total = 0
+        for step, share in enumerate(shares):
+            so_far = sum(shares[: step + 1])
+            total += (share @ relevance) * (so_far @ relevance) / (so_far.sum() + 0.01)
+        return total / (relevance.sum() + 0.5)
+
+    return sum(map(of_query, others(unit_square(a)), others(unit_square(b)))) / len(a)
+
+
+def unit_square(a):
+    return (a @ a.T / 30).sigmoid()
+
+
 PAIRS = {
+    "bit consistency": (bit_consistency, slow_bit_consistency),
+    "bit information": (lambda a, _: bit_information(a), slow_bit_information),
+    "bit redundancy": (lambda a, _: bit_redundancy(a), slow_bit_redundancy),
+    "neighbours": (
+        lambda a, b: neighbour_mismatch(a @ a.T / 9, b @ b.T / 9),
+        slow_neighbour_mismatch,
+    ),
+    "average precision": (
+        lambda a, b: soft_average_precision(unit_square(a), unit_square(b), 5),
+        slow_average_precision,
+    ),
     "entropy": (lambda a, _: conditional_entropy(a), slow_entropy),
     "marginal": (lambda a, _: marginal_divergence(a, PRIOR), slow_marginal),
     "consistency": (consistency, slow_consistency),

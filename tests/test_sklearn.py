@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from conftest import small_imsat
+from conftest import small_hasher, small_imsat
 from sklearn.base import clone
 from sklearn.utils import ClassifierTags, estimator_checks, get_tags
 
@@ -17,9 +17,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SPARSE_CHECKS = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"]
 
 
-@estimator_checks.parametrize_with_checks([Clusterer(), small_imsat(n_steps=60)])
+@estimator_checks.parametrize_with_checks(
+    [Clusterer(), small_imsat(n_steps=60), small_hasher(n_steps=3)]
+)
 def test_estimator_checks(estimator, check, monkeypatch):
-    if check.func.__name__ in SPARSE_CHECKS:
+    if check.func.__name__ in SPARSE_CHECKS and hasattr(estimator, "predict_proba"):
         # These two take whatever has predict_proba for a classifier, and read the width to expect
         # from its classifier tags. Lend it the tags of a two-class one.
         estimator = clone(estimator).set_params(n_clusters=2)
@@ -46,5 +48,6 @@ def test_feature_names_are_kept(make, blobs):
         estimator_checks.check_set_output_transform_polars,
     ],
 )
-def test_output_names_and_containers(check):
-    check("Clusterer", Clusterer(2))
+@pytest.mark.parametrize("estimator", [Clusterer(2), small_hasher(n_steps=3)], ids=type)
+def test_output_names_and_containers(check, estimator):
+    check(type(estimator).__name__, estimator)

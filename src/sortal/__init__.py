@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sortal import datasets, metrics, plot
+    from sortal.codes.hasher import Hasher
+    from sortal.codes.index import Index
     from sortal.files.tables import read_table
     from sortal.kinds.clusterer import Clusterer
     from sortal.kinds.imsat import IMSAT
@@ -16,6 +18,8 @@ __version__ = "0.1.0"
 __all__ = [
     "IMSAT",
     "Clusterer",
+    "Hasher",
+    "Index",
     "datasets",
     "describe",
     "load",
@@ -27,6 +31,8 @@ __all__ = [
 
 _HOMES = {
     "Clusterer": "kinds.clusterer",
+    "Hasher": "codes.hasher",
+    "Index": "codes.index",
     "IMSAT": "kinds.imsat",
     "describe": "report.findings",
     "load": "loading",

@@ -5,10 +5,12 @@ import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
+DRAFT = ".{}.partial"
+
 
 def replace_files(contents: Mapping[Path, bytes]) -> None:
     """Write drafts of all the files, and only when all are on disk put them in their places."""
-    drafts = {path: path.with_name(f".{uuid.uuid4().hex}.partial") for path in contents}
+    drafts = {path: path.with_name(DRAFT.format(uuid.uuid4().hex)) for path in contents}
     try:
         for path, draft in drafts.items():
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -20,7 +20,7 @@ from sortal.inputs.items import ArrayReader
 from sortal.inputs.reading import Reader, Reading, fit_reader, read
 from sortal.inputs.tables import TableReader
 from sortal.training import Trainer, choose_device
-from sortal.types import Items
+from sortal.types import Items, State
 
 BLOCK_VALUES = 2**20  # input values worked on at once
 BLOCK_ROWS = 2048
@@ -68,6 +68,9 @@ class Estimator(BaseEstimator):
     def to_bytes(self) -> bytes:
         """Return the content of the file that `save` writes."""
         check_is_fitted(self)
+        return storage.serialise(self._state())
+
+    def _state(self) -> State:
         arguments = self.get_params()
         if isinstance(arguments["random_state"], np.random.RandomState):
             arguments["random_state"] = None  # its state has moved on since the fit
@@ -76,8 +79,7 @@ class Estimator(BaseEstimator):
         if self.roles is not None:
             arguments["roles"] = {str(name): role for name, role in self.roles.items()}
         fitted = {name: value for name, value in vars(self).items() if name.endswith("_")}
-        name = type(self).__name__
-        return storage.serialise({"estimator": name, "arguments": arguments, "fitted": fitted})
+        return {"estimator": type(self).__name__, "arguments": arguments, "fitted": fitted}
 
     def _adopt(self, reading: Reading) -> None:
         """Keep the reader of the items being fitted, and say what scikit-learn asks about them."""

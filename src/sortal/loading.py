@@ -1,14 +1,20 @@
-"""From a model file back to its estimator."""
+"""From a model file back to its estimator, or from a folder back to its index."""
 
 import dataclasses
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from sortal import storage
+from sortal.codes import folders
+from sortal.codes.compact import Compressor
+from sortal.codes.hasher import Hasher
+from sortal.codes.index import Index
 from sortal.encoders.photos import PhotoEncoder, Pixels
 from sortal.encoders.pretrained import Pretrained
 from sortal.encoders.sentences import SentenceEncoder
+from sortal.estimator import Estimator
 from sortal.graph.tree import Tree
 from sortal.inputs.categories import Category
 from sortal.inputs.items import ArrayReader
@@ -21,16 +27,19 @@ from sortal.kinds.clusterer import Clusterer
 from sortal.kinds.images import EdgeComponents, ImageFeatures
 from sortal.kinds.imsat import IMSAT
 from sortal.kinds.novelty import Novelty
-from sortal.nn.networks import Head, ImageEncoder, Perceptron
+from sortal.nn.networks import Coder, Head, ImageEncoder, Perceptron
+from sortal.types import State
 
 # Files name these classes and their fields. Renaming one needs a new format and a migration.
-ESTIMATORS: dict[str, type[Clusterer | IMSAT]] = {"Clusterer": Clusterer, "IMSAT": IMSAT}
+ESTIMATORS: dict[str, type[Estimator]] = {"Clusterer": Clusterer, "Hasher": Hasher, "IMSAT": IMSAT}
 PARTS = [
     ArrayReader,
     Block,
     Category,
+    Coder,
     Column,
     ColumnScaling,
+    Compressor,
     EdgeComponents,
     Head,
     ImageEncoder,
@@ -50,10 +59,8 @@ PARTS = [
 ]
 
 
-def load(
-    path: str | PathLike[str], *, encoder: str | PathLike[str] | None = None
-) -> Clusterer | IMSAT:
-    """Read a model that `save` wrote. No code in the file is run.
+def load(path: str | PathLike[str], *, encoder: str | PathLike[str] | None = None) -> Any:
+    """Read a model or an index that `save` wrote. No code in the file is run.
 
     `encoder` is a folder that holds the model's pretrained encoder, if that has moved or the hub is
     out of reach. Its weights must be the same.
@@ -65,7 +72,15 @@ def load(
     builders: dict[str, Callable[..., object]] = {part.__name__: part for part in PARTS}
     if encoder is not None:
         builders["Pretrained"] = lambda **fields: move(Pretrained(**fields))
-    state = storage.read(path, builders)
+    path = Path(path)
+    file = folders.find_manifest(path) if path.is_dir() else path
+    state = storage.read(file, builders)
+    if "hasher" in state:
+        return Index._restore(_rebuild(state["hasher"], file), state, file.parent)
+    return _rebuild(state, file)
+
+
+def _rebuild(state: State, path: Path) -> Any:
     try:
         model = ESTIMATORS[state["estimator"]](**state["arguments"])
         model.__dict__.update(state["fitted"])

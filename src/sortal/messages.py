@@ -1,5 +1,6 @@
 """Pieces of the sentences that users read."""
 
+import os
 from collections.abc import Iterable
 
 
@@ -23,6 +24,11 @@ def printable(text: object, limit: int = 60) -> str:
     whole = str(text)
     shown = "".join(one if one.isprintable() else repr(one)[1:-1] for one in whole[:limit])
     return shown + "…" * (len(whole) > limit)
+
+
+def readable(file_name: str) -> str:
+    """Spell out the bytes of a file's name that are not UTF-8, so that it can be written."""
+    return os.fsencode(file_name).decode(errors="backslashreplace")
 
 
 def quoted(text: object) -> str:

@@ -5,6 +5,9 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
+from sklearn.utils import check_consistent_length
+
+from sortal.types import Floats
 
 
 def clustering_accuracy(classes: ArrayLike, clusters: ArrayLike) -> float:
@@ -34,3 +37,66 @@ def neighbour_recall(exact: ArrayLike, found: ArrayLike) -> float:
     """
     matches = np.asarray(exact)[:, :, None] == np.asarray(found)[:, None, :]
     return float(matches.any(axis=2).mean())
+
+
+def mean_average_precision(
+    queries: ArrayLike, query_classes: ArrayLike, gallery: ArrayLike, gallery_classes: ArrayLike
+) -> float:
+    """How well Hamming distance between packed codes puts each query's own class first.
+
+    Items at one distance are retrieved together. A query whose class is absent scores 0.
+
+    >>> mean_average_precision([[0]], ["cat"], [[1], [2]], ["cat", "dog"])
+    0.5
+    """
+    hits, answers = _count_by_distance(queries, query_classes, gallery, gallery_classes)
+    precision = hits.cumsum(axis=1) / answers.cumsum(axis=1).clip(min=1)
+    return float(np.mean((hits * precision).sum(axis=1) / hits.sum(axis=1).clip(min=1)))
+
+
+def precision_at_k(
+    queries: ArrayLike,
+    query_classes: ArrayLike,
+    gallery: ArrayLike,
+    gallery_classes: ArrayLike,
+    k: int = 500,
+) -> float:
+    """The share of each query's class among its `k` nearest codes. Ties share the last places."""
+    hits, answers = _count_by_distance(queries, query_classes, gallery, gallery_classes)
+    taken = (k - answers.cumsum(axis=1) + answers).clip(0, answers)
+    return float((hits * taken / answers.clip(min=1)).sum() / taken.sum())
+
+
+def precision_within_radius(
+    queries: ArrayLike,
+    query_classes: ArrayLike,
+    gallery: ArrayLike,
+    gallery_classes: ArrayLike,
+    radius: int = 2,
+) -> float:
+    """The share of each query's class among codes at most `radius` bits away, or 0 if none is."""
+    counts = _count_by_distance(queries, query_classes, gallery, gallery_classes)
+    hits, answers = counts[:, :, : radius + 1].sum(axis=2)
+    return float(np.mean(hits / answers.clip(min=1)))
+
+
+def _count_by_distance(
+    queries: ArrayLike, query_classes: ArrayLike, gallery: ArrayLike, gallery_classes: ArrayLike
+) -> Floats:
+    """Return `(2, queries, bits + 1)`: at each distance, the items of that class, and all items."""
+    queries, gallery, classes = (np.asarray(a) for a in (queries, gallery, gallery_classes))
+    if not (
+        queries.ndim == gallery.ndim == 2
+        and queries.shape[1] == gallery.shape[1]
+        and all(np.isin(codes, range(256)).all() for codes in (queries, gallery))
+    ):
+        raise ValueError("Codes must be rows of packed bytes, of one length, as Hasher gives them.")
+    check_consistent_length(queries, query_classes)
+    check_consistent_length(gallery, classes)
+    by_byte, size = gallery.T.astype(np.uint8, order="C"), 8 * gallery.shape[1] + 1
+    counts = np.empty((2, len(queries), size))
+    for row, own in enumerate(np.asarray(query_classes)):
+        distances = np.bitwise_count(by_byte ^ queries[row, :, None].astype(np.uint8)).sum(0, "i2")
+        counts[0, row] = np.bincount(distances, classes == own, size)
+        counts[1, row] = np.bincount(distances, minlength=size)
+    return counts

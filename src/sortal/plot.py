@@ -10,9 +10,9 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patheffects import withStroke
 from PIL import Image, ImageOps
 
+from sortal.encoders.thumbnails import THUMBNAIL, webps
 from sortal.kinds.clusterer import Clusterer
 from sortal.report.findings import TYPICAL, Findings
-from sortal.report.previews import THUMBNAIL, webps
 from sortal.report.truth import Truth, diagonal_order
 
 __all__ = ["cluster_map", "confusion", "examples", "sizes"]

@@ -52,17 +52,19 @@ def serialise(state: State) -> bytes:
     return save(tensors, metadata)
 
 
-def read(path: str | PathLike[str], known: Mapping[str, Callable[..., Any]]) -> State:
+def read(
+    path: str | PathLike[str], known: Mapping[str, Callable[..., Any]], *, mapped: bool = False
+) -> State:
     """Return the state that `serialise` was given, with tuples as lists.
 
-    `known` builds each class that the file may name.
+    `known` builds each class that the file may name. If `mapped`, arrays stay on disk until used.
     """
 
     def decode(node: State) -> Any:
         if "$texts" in node:
             return np.array(node["$texts"], dtype=object)
         if "$tensor" in node:
-            return file.get_tensor(node["$tensor"])
+            return np.asarray(file.get_tensor(node["$tensor"]))
         if "$class" not in node:
             return node
         part = known[node["$class"]](**node["fields"])
@@ -73,7 +75,7 @@ def read(path: str | PathLike[str], known: Mapping[str, Callable[..., Any]]) -> 
 
     Path(path).open("rb").close()  # Python's errors name the file and the cause; Rust's do not
     try:
-        with safe_open(path, framework="numpy") as file:
+        with safe_open(path, framework="pt" if mapped else "numpy") as file:
             metadata = file.metadata() or {}
             if metadata.get("format") != "sortal":
                 raise ModelFileError(f"{path} holds tensors, but not a sortal model.")

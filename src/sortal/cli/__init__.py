@@ -4,6 +4,7 @@ import functools
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from sortal.cli.parser import build_parser
 
@@ -12,7 +13,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A refusal is one line on standard error."""
     options = vars(build_parser().parse_args(arguments))
     try:
-        from sortal.cli import commands  # brings in torch, which --help must not wait for
+        # The commands bring in torch, which --help must not wait for.
+        commands = import_module(f"sortal.cli.{options.pop('module')}")
 
         with warnings.catch_warnings():
             show_once = functools.cache(lambda text: print(f"Note: {text}", file=sys.stderr))

@@ -1,6 +1,6 @@
 """How the options that name columns apply to an input."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -13,6 +13,17 @@ from sortal.inputs.reading import Reader
 from sortal.inputs.roles import ROW_NAME
 from sortal.inputs.tables import TableReader
 from sortal.messages import quoted
+
+
+def given_roles(
+    id_column: str | None,
+    ignore: Sequence[str | None],
+    text: Sequence[str],
+    role: Sequence[tuple[str, str]],
+) -> list[tuple[str, str]]:
+    """Return each column that an option names, with its role."""
+    named = [(id_column, "id"), *role, *((name, "ignore") for name in ignore)]
+    return [(name, one) for name, one in named if name is not None] + [(n, "text") for n in text]
 
 
 def fitting_roles(
@@ -35,13 +46,15 @@ def fitting_roles(
     return roles
 
 
-def item_ids(source: Source, id_column: str | None, model: Estimator) -> pl.Series:
+def item_ids(
+    source: Source, id_column: str | None, reader: Reader, roles: Mapping[str, str] | None
+) -> pl.Series:
     """Return the column that is named, or else the likeliest one, or else row numbers."""
     present = source.columns.columns
     likely = list(filter(ROW_NAME.fullmatch, present))
-    if isinstance(model.reader_, TableReader):
-        likely += [name for name in model.reader_.names("id") if name in present]
-    given = model.roles or {}
+    if isinstance(reader, TableReader):
+        likely += [name for name in reader.names("id") if name in present]
+    given = roles or {}
     likely.sort(key=lambda name: (given.get(name) != "id", name.lower() != "id", name == ""))
     likely = [name for name in likely if given.get(name, "id") == "id"]
     if (name := next(iter(likely), None) if id_column is None else id_column) is None:

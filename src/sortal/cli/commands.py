@@ -1,4 +1,4 @@
-"""What each command does."""
+"""The commands that fit and apply a model."""
 
 import sys
 import time
@@ -10,9 +10,11 @@ import polars as pl
 
 from sortal.atomic import replace_files
 from sortal.cli import printing
-from sortal.cli.columns import fitting_roles, item_ids, new_items
+from sortal.cli.columns import fitting_roles, given_roles, item_ids, new_items
 from sortal.cli.results import NAMES, REPORT, label_table, protect, skipped_files, write_results
+from sortal.codes.hasher import Hasher
 from sortal.datasets import digits
+from sortal.estimator import Estimator
 from sortal.files.names import read_names
 from sortal.files.sources import Source, read_source
 from sortal.files.tables import to_csv
@@ -42,11 +44,9 @@ def cluster(
     device: str,
 ) -> None:
     protect([path], [output / name for name in NAMES])
-    earlier = load(previous) if previous else None
+    earlier = _load_model(previous) if previous else None
     source = read_source(path, [*filter(None, [id_column, truth]), *ignore], sheet, encoding)
-    given = [(id_column, "id"), (truth, "ignore"), *role]
-    given += [(name, "ignore") for name in ignore] + [(name, "text") for name in text]
-    roles = fitting_roles(source, [(name, one) for name, one in given if name is not None], earlier)
+    roles = fitting_roles(source, given_roles(id_column, [truth, *ignore], text, role), earlier)
     if encoder is None and earlier and earlier.encoder:
         encoder = str(earlier.encoder)
     model = Clusterer(n_clusters, roles=roles, encoder=encoder, random_state=seed, device=device)
@@ -73,14 +73,17 @@ def predict(
     names: Path | None,
 ) -> None:
     protect([path, model_path, *filter(None, [names])], [output])
-    model = load(model_path, encoder=encoder).set_params(verbose=sys.stderr.isatty())
+    model = _load_model(model_path, encoder).set_params(verbose=sys.stderr.isatty())
     if names:
         model, by_cluster = _named(model, names)
     source = read_source(path, [*filter(None, [id_column])], sheet, encoding)
-    ids = item_ids(source, id_column, model)
+    ids = item_ids(source, id_column, model.reader_, model.roles)
     reading = model.read(new_items(source, model.reader_, id_column, text))
     if isinstance(model, Clusterer):
         labels = label_table(ids, *model.assign(reading))
+    elif isinstance(model, Hasher):
+        codes = [f"0x{code.tobytes().hex()}" for code in model.transform(reading)]
+        labels = pl.DataFrame({"id": ids, "code": codes})
     else:  # IMSAT has no outlier score
         chances = model.predict_proba(reading)
         labels = label_table(ids, chances.argmax(axis=1), chances.max(axis=1), None)
@@ -90,7 +93,13 @@ def predict(
         labels = labels.with_columns(name=named)
     replace_files({output: to_csv(labels)})
     printing.skipped(skipped_files(source, reading))
-    print(f"Wrote the clusters of {count(len(labels), 'item')} to {output}.")
+    print(f"Wrote the {labels.columns[1]}s of {count(len(labels), 'item')} to {output}.")
+
+
+def _load_model(path: Path, encoder: str | None = None) -> Any:
+    if not isinstance(model := load(path, encoder=encoder), Estimator):
+        raise ValueError(f"{path} is an index, not a model. Use it with sortal search.")
+    return model
 
 
 def _fit(
@@ -113,7 +122,7 @@ def _fit(
     findings = Findings(model.fit(reading, previous=previous), reading, show)
     seconds = time.perf_counter() - start
 
-    ids = item_ids(source, id_column, model)[reading.kept]
+    ids = item_ids(source, id_column, model.reader_, model.roles)[reading.kept]
     known = known and known[reading.kept]
     skipped = skipped_files(source, reading)
     page = render(findings, ids, known, skipped, title)
@@ -126,8 +135,12 @@ def _fit(
     print(f"\nWrote {', '.join(written)} to {output}. Open {output / REPORT} to look around.")
 
 
-def _named(model: Clusterer | IMSAT, path: Path) -> tuple[Clusterer | IMSAT, dict[int, str]]:
+def _named(
+    model: Clusterer | IMSAT | Hasher, path: Path
+) -> tuple[Clusterer | IMSAT, dict[int, str]]:
     """Return the model at the level that the names are for, once they are seen to be its own."""
+    if isinstance(model, Hasher):
+        raise ValueError("--names is for clusters, and this model gives codes.")
     names = read_names(path)
     if isinstance(model, Clusterer) and names.level not in (None, model.n_clusters_):
         model = model.cut(names.level or 0)

@@ -7,39 +7,20 @@ from sortal import __version__
 
 
 def build_parser() -> ArgumentParser:
-    """Each command's options are the arguments of the function of its name in `commands`."""
+    """Each command's options are the arguments of the function of its name in its module."""
     parser = ArgumentParser(prog="sortal", description="Find the kinds hidden in unlabeled data.")
     parser.add_argument("--version", action="version", version=f"sortal {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str) -> ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary)
+    def command(name: str, summary: str, module: str = "commands") -> ArgumentParser:
+        options = commands.add_parser(name, help=summary, description=summary)
+        options.set_defaults(module=module)
+        return options
 
     cluster = command("cluster", "Sort the items of a file or folder into clusters.")
     _add_input(cluster)
     _add_output(cluster, "DIR", "the folder for the report, the labels and the model")
-    cluster.add_argument(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="a column to leave out; may be repeated",
-    )
-    cluster.add_argument(
-        "--role",
-        action="append",
-        default=[],
-        type=_role,
-        metavar="COLUMN=ROLE",
-        help="overrule a guess: number, category, date, date-dmy, date-mdy, text, vector, caption, "
-        "id or ignore; may be repeated",
-    )
-    cluster.add_argument(
-        "--encoder",
-        metavar="NAME",
-        help="for texts or photos: a name on the Hugging Face hub, or a folder; tfidf and pixels "
-        "need no download",
-    )
+    _add_roles(cluster)
     cluster.add_argument(
         "--truth", metavar="COLUMN", help="known classes, used only to score the result"
     )
@@ -49,9 +30,9 @@ def build_parser() -> ArgumentParser:
         metavar="MODEL",
         help="an earlier model: clusters that persist keep their ids",
     )
-    _add_fitting(cluster)
+    _add_clustering(cluster)
 
-    predict = command("predict", "Assign new items to the clusters of a saved model.")
+    predict = command("predict", "Give new items their clusters or codes from a saved model.")
     predict.add_argument("model_path", type=Path, metavar="MODEL", help="a saved model")
     _add_input(predict)
     _add_output(predict, "FILE", "the CSV file to write")
@@ -61,20 +42,61 @@ def build_parser() -> ArgumentParser:
         metavar="FILE",
         help="names.csv from the report, or clusters.csv: adds each cluster's name",
     )
-    predict.add_argument(
-        "--encoder", metavar="FOLDER", help="a copy of the pretrained encoder that the model uses"
-    )
+    _add_moved_encoder(predict)
 
     demo = command("demo", "Cluster 1,797 handwritten digits that come with the install.")
     _add_output(demo, "DIR", "the folder for the results (default: %(default)s)", "sortal-demo")
-    _add_fitting(demo)
+    _add_clustering(demo)
+
+    _define_index(command("index", "Build an index of items, or add to one.", "searching"))
+    _define_search(command("search", "Find the most similar items in an index.", "searching"))
+    summary = "List near-duplicates within an index, or between new items and an index."
+    _define_duplicates(command("duplicates", summary, "searching"))
     return parser
 
 
-def _add_input(parser: ArgumentParser) -> None:
+def _define_index(parser: ArgumentParser) -> None:
+    _add_input(parser)
+    _add_output(parser, "DIR", "the index's folder; an index that is there already is extended")
+    _add_roles(parser)
+    parser.add_argument(
+        "--bits", dest="n_bits", type=_positive, metavar="N", help="a code's length (default: 64)"
+    )
+    parser.add_argument(
+        "--codes-only",
+        action="store_true",
+        help="keep only ids and codes: far smaller, but search is rough and duplicates is refused",
+    )
+    parser.add_argument(
+        "--replace", action="store_true", help="replace items whose ids the index already has"
+    )
+    _add_fitting(parser)
+
+
+def _define_search(parser: ArgumentParser) -> None:
+    _add_query(parser, "results.csv and a gallery")
+    for option, kind, text in [("--query", "TEXT", "a text"), ("--like", "ID", "an indexed item")]:
+        text = f"search with {text}, in place of INPUT; may be repeated"
+        parser.add_argument(option, action="append", default=[], metavar=kind, help=text)
+    parser.add_argument("-k", type=_positive, default=10, help="results for each (default: 10)")
+
+
+def _define_duplicates(parser: ArgumentParser) -> None:
+    _add_query(parser, "duplicates.csv and a gallery")
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        default=1.0,
+        metavar="FACTOR",
+        help="scales how different duplicates may be; 0 is exact copies (default: 1)",
+    )
+
+
+def _add_input(parser: ArgumentParser, nargs: str | None = None) -> None:
     parser.add_argument(
         "path",
         type=Path,
+        nargs=nargs,
         metavar="INPUT",
         help="a table (CSV, TSV, xlsx, Parquet, JSON Lines), a .txt file of lines, a .npy or .npz "
         "file, or a folder or .zip of photos or texts",
@@ -98,13 +120,51 @@ def _add_input(parser: ArgumentParser) -> None:
     )
 
 
+def _add_roles(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="a column to leave out; may be repeated",
+    )
+    parser.add_argument(
+        "--role",
+        action="append",
+        default=[],
+        type=_role,
+        metavar="COLUMN=ROLE",
+        help="overrule a guess: number, category, date, date-dmy, date-mdy, text, vector, caption, "
+        "id or ignore; may be repeated",
+    )
+    parser.add_argument(
+        "--encoder",
+        metavar="NAME",
+        help="for texts or photos: a name on the Hugging Face hub, or a folder; tfidf and pixels "
+        "need no download",
+    )
+
+
+def _add_query(parser: ArgumentParser, files: str) -> None:
+    parser.add_argument("index_path", type=Path, metavar="INDEX", help="an index's folder")
+    _add_input(parser, nargs="?")
+    _add_moved_encoder(parser)
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help=f"a folder for {files}")
+
+
+def _add_moved_encoder(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoder", metavar="FOLDER", help="a copy of the pretrained encoder that the model uses"
+    )
+
+
 def _add_output(parser: ArgumentParser, kind: str, text: str, default: str | None = None) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar=kind, help=text, default=default, required=not default
     )
 
 
-def _add_fitting(parser: ArgumentParser) -> None:
+def _add_clustering(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-k",
         dest="n_clusters",
@@ -112,6 +172,10 @@ def _add_fitting(parser: ArgumentParser) -> None:
         metavar="K",
         help="the number of clusters (default: found from the data)",
     )
+    _add_fitting(parser)
+
+
+def _add_fitting(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="the random seed (default: 0)")
     parser.add_argument("--device", default="auto", help="auto (the default), cpu or cuda")
 

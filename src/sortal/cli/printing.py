@@ -1,6 +1,6 @@
 """What the commands print."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -9,9 +9,11 @@ from sortal.inputs.reading import Reader
 from sortal.inputs.tables import TableReader
 from sortal.messages import count, printable
 from sortal.report.findings import Findings
+from sortal.report.gallery import Row, words
 from sortal.report.truth import Truth, diagonal_order
 
 SHOWN = 15  # clusters, classes or files
+SHOWN_ROWS = 5  # of a gallery
 
 
 def roles(reader: Reader) -> None:
@@ -50,6 +52,18 @@ def clusters(table: pl.DataFrame, seconds: float) -> None:
         print(f"and {len(table) - SHOWN} smaller")
     if len(table) == 1:
         print("No split is clearer than in noise. To divide the items anyway, give -k.")
+
+
+def rows(gallery: Sequence[Row], n_rows: int) -> None:
+    """Show the first rows of a gallery, an item to a line."""
+    for row in gallery[:SHOWN_ROWS]:
+        names = [printable(card.name, 60) for card in row.cards]
+        for name, card in zip(names, row.cards, strict=True):
+            caption = printable(words(card.preview), 100)
+            print(f"{card.note:>8}  {name:{max(map(len, names))}}  {caption}".rstrip())
+        print(f"{'':10}and {row.n_more:,} more\n" if row.n_more else "")
+    if n_rows > SHOWN_ROWS:
+        print(f"These are the first {SHOWN_ROWS} of {n_rows:,}. -o DIR writes all.")
 
 
 def scores(truth: Truth, findings: Findings) -> None:

@@ -91,6 +91,13 @@ def decode(file: File, side: int) -> Image.Image:
     return image.convert("RGB")
 
 
+def measure(file: File) -> tuple[int, int]:
+    """Return a picture's numbers of pixels and of bytes."""
+    with file.open("rb") as stream, warnings.catch_warnings(action="ignore"):
+        width, height = Image.open(stream, formats=FORMATS).size
+        return width * height, stream.seek(0, os.SEEK_END)
+
+
 def _read(file: File) -> bytes:
     if file.exists() and not file.is_file():
         raise ValueError("not a plain file")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from sortal.files.plain import check_size, read_text
+from sortal.messages import readable
 from sortal.types import File
 
 IMAGES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif"}
@@ -58,10 +59,7 @@ def _walk(root: Path) -> Iterator[tuple[str, File]]:
         folders[:] = [name for place, name in places.items() if place not in seen]  # links may loop
         seen.update(places)
         for file in (Path(parent, name) for name in names):
-            yield (
-                os.fsencode(file.relative_to(root).as_posix()).decode(errors="backslashreplace"),
-                file,
-            )
+            yield readable(file.relative_to(root).as_posix()), file
 
 
 def _members(path: Path) -> Iterator[tuple[str, File]]:

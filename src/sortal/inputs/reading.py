@@ -50,10 +50,10 @@ class Reading:
         return np.delete(np.arange(len(self)), list(self.skipped))
 
     def spread(self, answers: NDArray[Any]) -> NDArray[Any]:
-        """Give answers a row for each row of `X`. A skipped one gets −1, NaN or True."""
+        """Give answers a row for each row of `X`. One skipped gets −1, NaN, True or zero bytes."""
         if not self.skipped:
             return answers
-        blank = {"f": np.nan, "b": True}.get(answers.dtype.kind, -1)
+        blank = {"f": np.nan, "b": True, "u": 0}.get(answers.dtype.kind, -1)
         spread = np.full((len(self), *answers.shape[1:]), blank, answers.dtype)
         spread[self.kept] = answers
         return spread

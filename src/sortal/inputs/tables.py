@@ -72,7 +72,8 @@ class TableReader:
     ) -> tuple[Self, Floats]:
         """Return the reader, and the table's features."""
         self = cls(columns, decimal_mark(table), None, [], None, [])
-        parsed, unit = self._parse(table, self.mark), 1.0
+        parsed, unit = self.parse(table), 1.0
+        _report_gaps(table, parsed[self.names("number", "date")])
         rows = sample_rows(np.arange(len(table)), SAMPLE, rng.spawn(1)[0])
         if names := self.names("number", "date"):
             numbers = parsed[names].to_numpy()
@@ -95,7 +96,8 @@ class TableReader:
 
     def __call__(self, table: pl.DataFrame, work: Work) -> Floats:
         """Return a table's features. Columns are found by name."""
-        parsed = self._parse(table, decimal_mark(table) or self.mark)
+        parsed = self.parse(table)
+        _report_gaps(table, parsed[self.names("number", "date")])
         return self._join(parsed, self._measures(parsed, list(self._embeddings(parsed, work))))
 
     def names(self, *roles: str) -> list[str]:
@@ -111,16 +113,15 @@ class TableReader:
         lines = [(role, listing(names, 40)) for role, names in named.items() if names]
         return [*lines, ("encoder", str(self.encoder))] if self.encoder else lines
 
-    def _parse(self, table: pl.DataFrame, mark: str | None) -> pl.DataFrame:
-        """Return the features as their roles read them, and report the gaps."""
+    def parse(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Return the features as their roles read them."""
         require_columns(table, self.names(*FEATURES))
-        parsed = pl.DataFrame(
+        mark = decimal_mark(table) or self.mark
+        return pl.DataFrame(
             parse(table[column.name], ordered(column, table[column.name]), mark)
             for column in self.columns
             if column.role in FEATURES
         )
-        _report_gaps(table, parsed[self.names("number", "date")])
-        return parsed
 
     def _texts(self, parsed: pl.DataFrame) -> pl.Series:
         texts = [parsed[name] for name in self.names("text")]

@@ -72,6 +72,35 @@ class Head(nn.Module):
         return self.leaves(self.embed(points))
 
 
+class Coder(nn.Module):
+    """The first `sizes[0]` numbers of each point → a logit for each bit.
+
+    With `asks`, it also learns what each point, as a query, should ask of each bit. Without, it
+    starts from IMSAT's small weights, and a query asks for its own logits.
+    """
+
+    def __init__(self, sizes: Sequence[int], n_bits: int, asks: bool) -> None:
+        super().__init__()
+        self.settings = {"sizes": [int(size) for size in sizes], "n_bits": n_bits, "asks": asks}
+        self.n_inputs, self.n_bits = int(sizes[0]), int(n_bits)
+        gains = {"gain": 1.0, "last_gain": 1.0} if asks else {"gain": 0.1, "last_gain": 1e-4}
+        self.body = Perceptron([*sizes, n_bits * (1 + asks)], batch_norm=True, **gains)
+
+    def answer(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits and the asks."""
+        *hidden, last = self.body
+        state = points[:, : self.n_inputs]
+        for layer in hidden:
+            state = layer(state)
+        # bfloat16 would round the faint first signal away against the bias, and freeze the bits.
+        with torch.autocast(points.device.type, enabled=False):
+            outputs = last(state.float()).unflatten(1, (-1, self.n_bits))
+        return outputs[:, 0], outputs.sum(dim=1)
+
+    def forward(self, points: Tensor) -> Tensor:
+        return self.answer(points)[0]
+
+
 class ImageEncoder(nn.Module):
     """Images `(batch, n_channels, 28, 28)` → embeddings.
 

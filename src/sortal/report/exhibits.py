@@ -15,6 +15,7 @@ from sortal.inputs.numbers import decimal_mark
 from sortal.inputs.reading import Reading, as_files
 from sortal.inputs.roles import Column, choose_roles
 from sortal.inputs.tables import TableReader
+from sortal.messages import readable
 from sortal.types import File
 
 SHOWN = ("text", "caption", "category", "number", "date")  # the roles, most telling first
@@ -64,7 +65,6 @@ class Exhibits:
         """Return each picture's path below the folder that they share, if they are files."""
         if not isinstance(self.pictures, list):
             return None
-        paths = [os.fsencode(str(file)).decode(errors="backslashreplace") for file in self.pictures]
-        parts = [PurePath(path).parts for path in paths]
+        parts = [PurePath(readable(str(file))).parts for file in self.pictures]
         shared = len(os.path.commonprefix([part[:-1] for part in parts]))  # noqa: RUF071
         return ["/".join(part[shared:]) for part in parts]

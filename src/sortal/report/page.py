@@ -75,7 +75,7 @@ def render(
     )
     page = Template((assets / "page.html").read_text("utf-8")).substitute(
         title=html.escape(title),
-        style=(assets / "page.css").read_text("utf-8"),
+        style="".join((assets / name).read_text("utf-8") for name in ("theme.css", "page.css")),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         data=base64.b64encode(packed).decode(),

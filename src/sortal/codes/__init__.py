@@ -1,0 +1,1 @@
+"""Binary codes, and the index that searches them."""

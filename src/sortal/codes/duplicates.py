@@ -1,0 +1,95 @@
+"""Groups of near-duplicates: propose close pairs, confirm them, and join them up."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from sortal.codes.columns import Columns, join, take
+from sortal.codes.pairs import find_candidates
+from sortal.inputs.reading import Reading
+from sortal.types import Bools, Ints
+
+EVIDENCE = "codes", "features", "marks", "checksums", "categories", "merits"  # columns
+CANDIDATES = 8  # for each item, in each view
+
+
+class Judge(NamedTuple):
+    """Vectors in which duplicates lie close, and a test of pairs of rows."""
+
+    views: Sequence[NDArray[Any]]
+    confirm: Callable[[Ints, Ints], Bools]
+
+
+class Likeness(Protocol):
+    """What it means for two items of one type to be the same. The modules in `likeness` fit."""
+
+    def marks(self, reading: Reading) -> Columns:
+        """Return what to store of each item, beside its features."""
+
+    def judge(self, items: Columns, tolerance: float) -> Judge:
+        """Prepare to compare distinct items."""
+
+
+def identities(items: Columns) -> list[bytes]:
+    """Return something of each item that only its exact copies share."""
+    name = next(name for name in ("marks", "features", "codes") if name in items)
+    parts = [items[name], *(items[more] for more in ("checksums", "categories") if more in items)]
+    return [b"".join(row) for row in zip(*parts, strict=True)]
+
+
+def find_groups(items: Columns, likeness: Likeness, tolerance: float, verbose: bool) -> list[Ints]:
+    """Return the rows of each group, largest group first, and in each the best to keep first."""
+    distinct, copy_of = _distinct(items)
+    rows = np.arange(len(distinct))
+    a, b = _confirmed(likeness.judge(take(items, distinct), tolerance), rows, rows, verbose)
+    links = sparse.coo_array((np.ones(len(a), bool), (a, b)), shape=(len(rows), len(rows)))
+    groups = connected_components(links, directed=False)[1][copy_of]
+    sizes = np.bincount(groups)[groups]
+    grouped = np.flatnonzero(sizes > 1)
+    merits = items.get("merits", np.zeros(len(groups)))
+    order = grouped[np.lexsort((items["serials"][grouped], -merits[grouped]))]
+    return sorted(_split(groups[order], order), key=lambda g: (-len(g), items["serials"][g].min()))
+
+
+def find_matches(
+    new: Columns, items: Columns, likeness: Likeness, tolerance: float, verbose: bool
+) -> list[Ints]:
+    """Return the rows of `items` that each new item duplicates, exact copies first."""
+    both = join([{name: part[name] for name in new.keys() & items} for part in (items, new)])
+    distinct, copy_of = _distinct(both)
+    old, asked = np.split(copy_of, [len(items["serials"])])
+    judge = likeness.judge(take(both, distinct), tolerance)
+    copies = _split(old, np.arange(len(old)))  # the old items are the first distinct ones
+    matches = {one: copies[one : one + 1] for one in asked.tolist()}
+    for a, b in zip(*_confirmed(judge, np.unique(asked), np.unique(old), verbose), strict=True):
+        matches[a].append(copies[b])
+    joined = {one: np.concatenate([np.empty(0, int), *rows]) for one, rows in matches.items()}
+    return [joined[one] for one in asked.tolist()]
+
+
+def _distinct(items: Columns) -> tuple[Ints, Ints]:
+    """Return the first row of each distinct item, and each row's place among those."""
+    places: dict[bytes, int] = {}
+    copy_of = np.array([places.setdefault(one, len(places)) for one in identities(items)])
+    return np.unique(copy_of, return_index=True)[1], copy_of
+
+
+def _confirmed(judge: Judge, asking: Ints, offered: Ints, verbose: bool) -> tuple[Ints, Ints]:
+    """Return the pairs of different rows that are duplicates."""
+    found = [find_candidates(view, asking, offered, CANDIDATES, verbose) for view in judge.views]
+    rows = np.hstack([np.where(np.isfinite(one.distances), one.rows, -1) for one in found])
+    rows.sort(axis=1)
+    is_new = (np.diff(rows, axis=1, prepend=-1) > 0) & (rows != asking[:, None])
+    a, b = asking[is_new.nonzero()[0]], rows[is_new]
+    is_same = judge.confirm(a, b) if len(a) else np.zeros(0, bool)
+    return a[is_same], b[is_same]
+
+
+def _split(labels: Ints, values: Ints) -> list[Ints]:
+    """Return the values of each label that occurs, in their order."""
+    order = labels.argsort(kind="stable")
+    return np.split(values[order], np.unique(labels[order], return_index=True)[1])[1:]

@@ -1,0 +1,66 @@
+"""An index on disk: a file for each segment, and a manifest that names those in use.
+
+Saving writes the new segments and then replaces the manifest, so until that last step the folder
+holds the earlier index, whole.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from sortal import storage
+from sortal.atomic import DRAFT, replace_files
+from sortal.codes.columns import Blobs
+from sortal.codes.segments import Segment
+from sortal.types import State
+
+MANIFEST = "index.sortal"
+SEGMENT = "segment-{}.sortal"
+
+
+def find_manifest(folder: Path) -> Path:
+    """Return the manifest, or refuse if the folder holds no index."""
+    if not (folder / MANIFEST).exists():
+        raise storage.ModelFileError(
+            f"{folder} holds no index. Name a model file, or make an index with sortal index."
+        )
+    return folder / MANIFEST
+
+
+def lock(folder: Path) -> FileLock:
+    """Make the folder, and return the lock that its one writer holds."""
+    if folder.is_file():
+        raise ValueError(f"{folder} is a file, and an index is a folder. Give it another name.")
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder.resolve() / ".lock", is_singleton=True)
+
+
+def stamp(folder: Path) -> tuple[int, int] | None:
+    """Something that changes with each save."""
+    with suppress(FileNotFoundError):
+        status = (folder / MANIFEST).stat()
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
+def write(folder: Path, state: State, segments: Sequence[Segment]) -> None:
+    """Save an index, and delete what earlier saves left. Hold the lock."""
+    files = {folder / SEGMENT.format(segment.name): segment for segment in segments}
+    for file, segment in files.items():
+        if not file.exists():
+            replace_files({file: storage.serialise({"segment": segment})})
+    names = [segment.name for segment in segments]
+    replace_files({folder / MANIFEST: storage.serialise(state | {"segments": names})})
+    ours = {file for name in (SEGMENT, DRAFT) for file in folder.glob(name.format("?" * 32))}
+    for file in ours - set(files):
+        with suppress(OSError):  # Windows keeps a file that is mapped; the next save tries again
+            file.unlink()
+
+
+def read_segments(folder: Path, names: Sequence[str]) -> list[Segment]:
+    """Map the segments into memory."""
+    known = {"Segment": Segment, "Blobs": Blobs}
+    files = (folder / SEGMENT.format(name) for name in names)
+    return [storage.read(file, known, mapped=True)["segment"] for file in files]

@@ -1,0 +1,252 @@
+"""Binary codes for items. docs/search.md explains each stage."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from os import PathLike
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval, StrOptions
+from torch import Tensor
+
+from sortal.codes.compact import Compressor, fit_components, share_a_unit
+from sortal.codes.teaching import Teacher
+from sortal.estimator import Estimator, in_blocks
+from sortal.graph.links import Graph, build_graph
+from sortal.inputs.items import distinct_rows, sample_rows
+from sortal.inputs.projection import Projection
+from sortal.inputs.reading import Reading
+from sortal.kinds.augmenting import (
+    AUGMENTATIONS,
+    Augmenter,
+    Scaling,
+    check_augmentation,
+    fit_scaling,
+    published_steps,
+    scaled,
+)
+from sortal.kinds.images import learn_images
+from sortal.nn.networks import Coder
+from sortal.objectives.bits import bit_consistency, bit_information, bit_redundancy
+from sortal.training import Adam, Trainer, Update, as_tensor, one_cycle
+from sortal.types import Bytes, Floats, Items
+
+MAX_BITS = 1024
+MAX_POINTS = 100_000  # distinct items that the default fit learns from
+GRAPH_COMPONENTS, NETWORK_COMPONENTS = 128, 256
+BATCH_SIZE = 128  # pairs
+EPOCHS = 10
+MIN_STEPS, MAX_STEPS = 200, 1500
+PUBLISHED_BATCH_SIZE = 250
+
+
+class Encoding(NamedTuple):
+    """All that an index needs of each item, to store it or to search with it."""
+
+    codes: Bytes  # packed
+    asks: NDArray[np.int8]  # as a query: the sign that it wants of each bit, and how much
+    features: NDArray[Any]  # compact
+
+
+class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Give each item a short binary code, so that like items get like codes.
+
+    With a probability for each bit Y_d, minimise IMSAT's objective
+
+        R  +  λ·( Σ_{d≠d'} I(Y_d; Y_d') − Σ_d I(X; Y_d) )
+
+    By default R asks that Hamming distance puts an item's own kind first, and its neighbours
+    foremost, as `Clusterer` finds them. In the published setting, which is
+    `Hasher(16, augmentation="adversarial", hidden_sizes=(400, 400))`, R is the change of the bits
+    under augmentation.
+
+    Parameters
+    ----------
+    n_bits
+        The length of a code, up to 1,024.
+    augmentation
+        "neighbours", or any value that `IMSAT` takes, which trains as published.
+    information_weight
+        λ. The default is 1 / (16·n_bits) with "neighbours", and otherwise the published 0.1.
+    hidden_sizes
+        The widths of the hidden layers.
+    n_steps
+        Training steps. The default depends on the number of items.
+    scale
+        Whether each column of an array gets its own scale. "auto" leaves alone columns whose ranges
+        are alike, as in an embedding, so that search is by plain Euclidean distance.
+    roles, encoder
+        How tables, texts and photos are read, as for `Clusterer`.
+    random_state, device, verbose
+        The seed; "auto", "cpu" or "cuda"; whether to show progress.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(50, 20))
+    >>> codes = Hasher(10).fit_transform(X)
+    >>> codes.shape, np.unpackbits(codes, axis=1, count=10).shape
+    ((50, 2), (50, 10))
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Estimator._parameter_constraints,
+        "n_bits": [Interval(Integral, 1, MAX_BITS, closed="both")],
+        "augmentation": [StrOptions({"neighbours", *AUGMENTATIONS}), Mapping, None],
+        "information_weight": [Interval(Real, 0, None, closed="left"), None],
+        "hidden_sizes": ["array-like"],
+        "n_steps": [Interval(Integral, 1, None, closed="left"), None],
+        "scale": [StrOptions({"auto"}), "boolean"],
+    }
+
+    def __init__(
+        self,
+        n_bits: int = 64,
+        *,
+        augmentation: str | Mapping[str, float] | None = "neighbours",
+        information_weight: float | None = None,
+        hidden_sizes: Sequence[int] = (512,),
+        n_steps: int | None = None,
+        scale: bool | str = "auto",
+        roles: Mapping[str, str] | None = None,
+        encoder: str | PathLike[str] | None = None,
+        random_state: Any = 0,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_bits = n_bits
+        self.augmentation = augmentation
+        self.information_weight = information_weight
+        self.hidden_sizes = hidden_sizes
+        self.n_steps = n_steps
+        self.scale = scale
+        self.roles = roles
+        self.encoder = encoder
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Learn the codes. Copies of an item count once."""
+        reading = self.read(X, fitting=True)
+        items, is_published = reading.items, self.augmentation != "neighbours"
+        augmentations = check_augmentation(self.augmentation, items) if is_published else {}
+        self._adopt(reading)
+        trainer = Trainer(self.random_state, self.device, self.verbose)
+        sample = sample_rows(distinct_rows(items)[0], MAX_POINTS, trainer.rng)
+        self.n_learned_ = len(sample)
+        items = items[sample.repeat(2) if len(sample) == 1 else sample]  # a graph needs two points
+        each_column = self._scales_columns(reading, items, trainer.rng)
+        self.features_: Scaling
+        if is_published:
+            self.features_ = fit_scaling(items, each_column, trainer.rng)
+            points = self._learn_as_published(items, augmentations, trainer)
+        elif items.ndim > 2:
+            self.features_, points, _, graph = learn_images(items, trainer)
+            self._learn(points, graph, trainer)
+        else:
+            self.features_ = fit_components(items, each_column, trainer.rng)
+            points = in_blocks(self._points, items, self.verbose)
+            self._learn(points, build_graph(points[:, :GRAPH_COMPONENTS], trainer.rng), trainer)
+        self.network_.eval().cpu()
+        self.compressor_ = Compressor.fit(points, trainer.rng)
+        own_units = not (each_column or reading.is_scaled)
+        self.unit_ = self.compressor_.step * self._length_unit(points, own_units)
+        return self
+
+    def transform(self, X: Any) -> Bytes:
+        """Return the codes, `(n, ceil(n_bits / 8))`, packed as by `np.packbits(bits, axis=1)`."""
+        return self._answer(X, self._codes)
+
+    def fit_transform(self, X: Any, y: None = None) -> Bytes:
+        """Learn the codes and return them, reading the items once."""
+        reading = self.read(X, fitting=True)
+        return self.fit(reading)._answer(reading, self._codes)
+
+    def encode(self, X: Any) -> Encoding:
+        """Return the codes, with what else an `Index` needs."""
+        return Encoding(*self._answer(X, lambda block: self._encode(self._points(block))))
+
+    def recode(self, features: NDArray[Any]) -> Encoding:
+        """Return about what `encode` gave, from its features alone."""
+        points = self.compressor_.expand(features)
+        return Encoding(*in_blocks(self._encode, points))._replace(features=features)
+
+    def _scales_columns(self, reading: Reading, items: Items, rng: np.random.Generator) -> bool:
+        if reading.is_scaled or items.ndim > 2:
+            return False
+        return not share_a_unit(items, rng) if self.scale == "auto" else bool(self.scale)
+
+    def _learn(self, points: Floats, graph: Graph, trainer: Trainer) -> None:
+        teacher = Teacher(points[:, :NETWORK_COMPONENTS], graph, self.n_bits, trainer)
+        sizes = [teacher.points.shape[1], *self.hidden_sizes]
+        self.network_ = network = trainer.start(Coder(sizes, self.n_bits, asks=True))
+
+        def terms(rows: Tensor) -> dict[str, Tensor]:
+            batch, kin = teacher.draw(rows)
+            logits, asks = network.answer(batch)
+            return teacher.terms(batch, kin, logits, asks) | _information(logits)
+
+        weights = teacher.weights | self._information_weight(1 / (16 * self.n_bits))
+        optimiser = Adam(0.01, (0.9, 0.99), schedule=one_cycle)
+        n_steps = int(np.clip(EPOCHS * len(points) // BATCH_SIZE, MIN_STEPS, MAX_STEPS))
+        update = Update(list(network.parameters()), terms, optimiser, weights)
+        batches = trainer.batches(len(points), BATCH_SIZE)
+        trainer.train([update], batches, self.n_steps or n_steps, "Learning the codes")
+
+    def _learn_as_published(
+        self, items: Items, augmentations: dict[str, float], trainer: Trainer
+    ) -> Floats:
+        """Train on the scaled items themselves, and return those as points."""
+        inputs = in_blocks(lambda block: scaled(self.features_, block), items)
+        augment = Augmenter(inputs, augmentations, trainer)
+        sizes = [inputs[0].size, *self.hidden_sizes]
+        self.network_ = network = trainer.start(Coder(sizes, self.n_bits, asks=False))
+
+        def terms(rows: Tensor) -> dict[str, Tensor]:
+            logits, changes = augment(network, rows, bit_consistency)
+            return changes | _information(logits)
+
+        weights = augmentations | self._information_weight(0.1)
+        n_steps = self.n_steps or published_steps(len(inputs), PUBLISHED_BATCH_SIZE)
+        update = Update(list(network.parameters()), terms, Adam(0.002), weights)
+        batches = trainer.batches(len(inputs), PUBLISHED_BATCH_SIZE)
+        trainer.train([update], batches, n_steps, "Learning the codes")
+        return inputs.reshape(len(inputs), -1)
+
+    def _information_weight(self, default: float) -> dict[str, float]:
+        given = self.information_weight
+        return {"information": default if given is None else given}
+
+    def _length_unit(self, points: Floats, own_units: bool) -> float:
+        """What a length of 1 among points is in the array's units, or else in typical distances."""
+        if own_units and isinstance(self.features_, Projection):
+            return self.features_.radius / (float(self.features_.scaling.factor.max()) or 1.0)
+        return 1 / (float(np.sqrt(2 * points.var(axis=0).sum())) or 1.0)
+
+    def _points(self, items: Items) -> Floats:
+        return scaled(self.features_, items).reshape(items.shape[0], -1)
+
+    def _codes(self, items: Items) -> Bytes:
+        return self._encode(self._points(items)).codes
+
+    def _encode(self, points: Floats) -> Encoding:
+        logits, asks = self.network_.answer(as_tensor(points))
+        asks = 127 * asks / asks.abs().amax(dim=1, keepdim=True).clamp(min=1e-12)
+        codes = np.packbits(logits.numpy() > 0, axis=1)
+        return Encoding(codes, asks.round().numpy().astype(np.int8), self.compressor_(points))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return -(-self.network_.n_bits // 8)
+
+
+def _information(logits: Tensor) -> dict[str, Tensor]:
+    return {"information": bit_redundancy(logits) - bit_information(logits)}

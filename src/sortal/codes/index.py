@@ -1,0 +1,251 @@
+"""A searchable collection of items under their users' ids."""
+
+import copy
+import warnings
+from collections.abc import Sequence
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.utils import check_scalar
+
+from sortal.codes import folders
+from sortal.codes.columns import Blobs, Columns, take
+from sortal.codes.compact import count_out_of_range
+from sortal.codes.duplicates import EVIDENCE, find_groups, find_matches, identities
+from sortal.codes.hasher import Encoding, Hasher
+from sortal.codes.ids import check_ids, named, require_unique, to_column
+from sortal.codes.likeness import likeness_for
+from sortal.codes.scanning import nearest, signs
+from sortal.codes.stack import Stack
+from sortal.graph.neighbours import Neighbours
+from sortal.inputs.reading import Reading
+from sortal.messages import count, quoted
+from sortal.types import Floats, Ints, State
+
+MAX_TOLERANCE = 10
+WELL_LEARNED = 1000  # items
+REBUILD = "Make a new index from all the items at once."
+
+
+class KnownIdError(ValueError):
+    """An id to be added already names another item."""
+
+
+class Index:
+    """Find similar items and near-duplicates, from a code and compact features of each.
+
+    Parameters
+    ----------
+    hasher
+        It is copied. One that is not yet fitted learns from the first items added.
+    codes_only
+        Keep no features. Search is then by Hamming distance alone, and `duplicates` is refused.
+
+    Examples
+    --------
+    >>> index = Index(Hasher()).add([[0.0, 0.0], [3.0, 4.0], [9.0, 9.0]], ids=["a", "b", "c"])
+    >>> ids, distances = index.search([[0.0, 0.0]], k=2)
+    >>> ids.tolist(), distances.round(3).tolist()
+    ([['a', 'b']], [[0.0, 5.0]])
+    """
+
+    def __init__(self, hasher: Hasher, *, codes_only: bool = False) -> None:
+        if not isinstance(hasher, Hasher):
+            raise ValueError(f"An index needs a Hasher, not {type(hasher).__name__}.")
+        self.hasher, self.codes_only = copy.copy(hasher), bool(codes_only)
+        self._stack = Stack()
+        self._next = 0  # serial number, which orders the items and is the default id
+        self._stamps: dict[Path, object] = {}  # of its folders, when last read or written
+
+    def __len__(self) -> int:
+        return len(self._stack)
+
+    def __repr__(self) -> str:
+        return f"<Index of {count(len(self), 'item')}, by {self.hasher!r}>"
+
+    @property
+    def ids(self) -> NDArray[Any]:
+        """All ids, in the order of adding."""
+        return self._stack.ids_at(np.argsort(self._stack.whole("serials").get("serials", [])))
+
+    def add(
+        self,
+        X: Any,
+        ids: Any = None,
+        *,
+        replace: bool = False,
+        previews: Sequence[bytes] | None = None,
+    ) -> Self:
+        """Add items, all or none. Files that cannot be read are skipped, with a warning.
+
+        `ids` are whole numbers or texts; by default items are numbered on from the last. Adding an
+        item again under its id changes nothing, and another item under that id needs `replace`.
+        `previews` are any bytes to keep with each item.
+        """
+        is_fitted = hasattr(self.hasher, "network_")
+        reading = self.hasher.read(X, fitting=not is_fitted)
+        if ids is None:
+            ids = max(self._next, self._stack.above_ids()) + np.arange(len(reading))
+        ids = check_ids(ids, self._stack.id_type)
+        require_unique(ids, len(reading))
+        if previews is not None and len(previews) != len(reading):
+            raise ValueError(f"There are {len(previews):,} previews for {len(reading):,} items.")
+        hasher = self.hasher if is_fitted else copy.copy(self.hasher).fit(reading)
+        ids = ids[reading.kept]
+        new = self._describe(hasher, reading) | {"ids": to_column(ids)}
+        if previews is not None:
+            new["previews"] = Blobs.of(previews[row] for row in reading.kept)
+        if not replace and len(fresh := self._fresh(new, ids)) < len(ids):
+            ids, new = ids[fresh], take(new, fresh)
+        if len(ids):
+            self._check_reach(hasher, new)
+            new["serials"] = self._next + np.arange(len(ids), dtype=np.uint32)
+            stack = self._stack.without(ids).plus(new, hasher)
+            n_seen = self._next + len(ids) + len(reading.skipped)
+            vars(self).update(hasher=hasher, _stack=stack, _next=n_seen)  # all in one step
+        return self
+
+    def remove(self, ids: Any) -> Self:
+        """Remove the items with these ids, all or none."""
+        ids = check_ids(ids, self._stack.id_type)
+        self._stack.require(ids)
+        self._stack = self._stack.without(ids)
+        return self
+
+    def search(
+        self, X: Any, k: int = 10, *, shortlist: int | None = None
+    ) -> tuple[NDArray[Any], Floats]:
+        """Return the ids of each item's `k` nearest and their distances, `(n, k)`, nearest first.
+
+        An index of fewer items returns them all. `shortlist` is the number whose features are
+        compared with each query: more finds more of the true nearest, and takes longer.
+        """
+        _check_sizes(k, shortlist)
+        reading = self.hasher.read(X)
+        for row, reason in reading.skipped.items():
+            raise ValueError(f"Cannot search with {quoted(reading.given[row].name)}: {reason}.")
+        return self._answers(self._stack.search(self.hasher.encode(reading), k, shortlist))
+
+    def similar(
+        self, ids: Any, k: int = 10, *, shortlist: int | None = None
+    ) -> tuple[NDArray[Any], Floats]:
+        """As `search`, for items of the index. None is among its own answers."""
+        _check_sizes(k, shortlist)
+        if len(own := self._places(ids)) == 0:
+            raise ValueError("Give at least one id.")
+        stored = self._stack.at(own, "codes", "features")
+        if self.codes_only:
+            asks = signs(stored["codes"], self.hasher.network_.n_bits)
+            queries = Encoding(stored["codes"], asks, features=asks)
+        else:
+            queries = self.hasher.recode(stored["features"])
+        places, distances = self._stack.search(queries, k + 1, shortlist)
+        distances[places == own[:, None]] = np.inf
+        return self._answers(nearest(places, distances, places.shape[1] - 1))
+
+    def duplicates(self, X: Any = None, *, tolerance: float = 1.0) -> list[list[Any]]:
+        """Return the ids in each group of near-duplicates, with the suggested keeper first.
+
+        With `X`, return for each new item the ids of those that it duplicates. `tolerance` scales
+        how different duplicates may be, and 0 asks for exact copies. Nothing is removed.
+        """
+        if not 0 <= tolerance <= MAX_TOLERANCE:
+            raise ValueError(f"tolerance must be from 0 to {MAX_TOLERANCE}; got {tolerance}.")
+        if self.codes_only:
+            raise ValueError(
+                "This index holds only codes, which cannot tell a duplicate from a like item. "
+                "Make one that keeps the features."
+            )
+        reading = None if X is None else self.hasher.read(X)
+        if len(self) == 0:
+            return [[] for _ in range(len(reading or ()))]
+        items = self._stack.whole("serials", *EVIDENCE)
+        settings = likeness_for(self.hasher.reader_), tolerance, self.hasher.verbose
+        if reading is None:
+            return self._id_lists(find_groups(items, *settings))
+        matches = find_matches(self._describe(self.hasher, reading), items, *settings)
+        by_row = dict(zip(reading.kept.tolist(), self._id_lists(matches), strict=True))
+        return [by_row.get(row, []) for row in range(len(reading))]
+
+    def previews(self, ids: Any) -> list[bytes]:
+        """Return what `add` was given to keep with each of these items."""
+        stored = self._stack.at(places := self._places(ids), "serials", "previews")
+        return list(stored.get("previews", [b""] * len(places)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the index to a folder, atomically. `sortal.load` opens it."""
+        folder = Path(path).resolve()
+        state = {"hasher": self.hasher._state(), "codes_only": self.codes_only, "next": self._next}
+        with folders.lock(Path(path)):
+            if (stamp := folders.stamp(folder)) and stamp != self._stamps.get(folder, stamp):
+                raise ValueError(
+                    f"The index in {path} was changed by something else, and saving would undo "
+                    "that. Load it again, or save to another folder."
+                )
+            try:
+                folders.write(folder, state, self._stack.segments)
+            finally:
+                self._stamps[folder] = folders.stamp(folder)
+
+    @classmethod
+    def _restore(cls, hasher: Hasher, state: State, folder: Path) -> Self:
+        self = cls(hasher, codes_only=state["codes_only"])
+        self._stack = Stack(folders.read_segments(folder, state["segments"]))
+        self._next, self._stamps = state["next"], {folder.resolve(): folders.stamp(folder)}
+        return self
+
+    def _describe(self, hasher: Hasher, reading: Reading) -> Columns:
+        """Return what is stored of the items that could be read."""
+        codes, _, features = hasher.encode(reading)
+        rows = reading.kept if reading.skipped else slice(None)
+        if self.codes_only:
+            return {"codes": codes[rows]}
+        marks = likeness_for(reading.reader).marks(reading)
+        return {"codes": codes[rows], "features": features[rows], **marks}
+
+    def _fresh(self, new: Columns, ids: pl.Series) -> Ints:
+        """Return the rows with new ids. The others must be the items that those ids name."""
+        places = self._stack.find(ids)
+        if len(known := np.flatnonzero(places >= 0)):
+            before = identities(self._stack.at(places[known], *EVIDENCE))
+            pairs = zip(before, identities(take(new, known)), strict=True)
+            if len(taken := known[[one != other for one, other in pairs]]):
+                raise KnownIdError(
+                    f"The index holds other items under the ids {named(ids[taken])}. Give these "
+                    "new ids, or replace the old items (replace=True, or --replace)."
+                )
+        return np.flatnonzero(places < 0)
+
+    def _check_reach(self, hasher: Hasher, new: Columns) -> None:
+        """Refuse items that the hasher cannot tell apart, and warn if it has seen too few."""
+        n_new, learned = len(new["codes"]), count(hasher.n_learned_, "distinct item")
+        if hasher.n_learned_ == 1 and len(self):
+            raise ValueError(f"Codes that were learned from {learned} fit no other. {REBUILD}")
+        if "features" in new and count_out_of_range(new["features"]) > max(10, n_new / 10):
+            raise ValueError(f"These items lie far outside those that were learned from. {REBUILD}")
+        if hasher.n_learned_ < WELL_LEARNED < len(self) + n_new > 10 * hasher.n_learned_:
+            warnings.warn(
+                f"The codes were learned from only {learned}, so search may miss. {REBUILD}",
+                stacklevel=3,
+            )
+
+    def _places(self, ids: Any) -> Ints:
+        return self._stack.require(check_ids(ids, self._stack.id_type))
+
+    def _answers(self, found: Neighbours) -> tuple[NDArray[Any], Floats]:
+        unit = np.float32(1 if self.codes_only else self.hasher.unit_)
+        return self._stack.ids_at(found.rows), unit * found.distances
+
+    def _id_lists(self, groups: Sequence[Ints]) -> list[list[Any]]:
+        ids = self._stack.ids_at(np.arange(len(self)))
+        return [ids[group].tolist() for group in groups]
+
+
+def _check_sizes(k: int, shortlist: int | None) -> None:
+    check_scalar(k, "k", Integral, min_val=1)
+    check_scalar(1 if shortlist is None else shortlist, "shortlist", Integral, min_val=1)

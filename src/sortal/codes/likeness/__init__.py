@@ -1,0 +1,18 @@
+"""What makes two items the same: a module for each type of item.
+
+Codes and embeddings are made to overlook small differences. Two questions that mean the same lie
+closer than a question and its copy with a typo, so texts and photos are judged by their surface.
+"""
+
+from sortal.codes.duplicates import Likeness
+from sortal.codes.likeness import photos, texts, vectors
+from sortal.encoders.photos import PhotoEncoder, Pixels
+from sortal.inputs.reading import Reader
+from sortal.inputs.tables import TableReader
+
+
+def likeness_for(reader: Reader) -> Likeness:
+    """Return the module for the items that this reader takes."""
+    if isinstance(reader, PhotoEncoder | Pixels):
+        return photos
+    return texts if isinstance(reader, TableReader) and reader.names("text") else vectors

@@ -1,0 +1,65 @@
+"""Texts are the same if they differ by a typo or so, and agree in numbers and other columns."""
+
+import re
+
+import numpy as np
+import polars as pl
+from rapidfuzz.distance import OSA
+
+from sortal.codes.columns import Blobs, Columns, in_runs
+from sortal.codes.duplicates import Judge
+from sortal.inputs.reading import Reading
+from sortal.inputs.tables import TableReader
+from sortal.types import Bools, Floats, Ints
+
+SHORTEST = 8  # characters in a text that may have a typo
+PER_TYPO = 60  # characters that earn it each further one
+BUCKETS = 128
+RUN = 512  # texts that are sketched at once
+NUMBER = re.compile(r"-?\d+")
+
+
+def marks(reading: Reading) -> Columns:
+    """Each text in lower case and singly spaced, then a line with the row's other cells."""
+    reader = reading.reader
+    assert isinstance(reader, TableReader)
+    assert reading.table is not None
+    cells = reader.parse(reading.table).drop(reader.names("vector")).cast(pl.String).fill_null("")
+    cells = cells.select(pl.all().str.normalize("NFKC").str.replace_all(r"\s+", " "))
+    texts, others = reader.names("text"), reader.names("number", "date", "category")
+    text = pl.concat_str([cells[name] for name in texts], separator=" ").str.to_lowercase()
+    rest = pl.concat_str([pl.lit("\n"), *(cells[name] + "\t" for name in others)])
+    return {"marks": Blobs.of(pl.select((text + rest).cast(pl.Binary)).to_series().to_list())}
+
+
+def judge(items: Columns, tolerance: float) -> Judge:
+    """A typo is a letter added, dropped, changed, or swapped with the next."""
+    blobs: Blobs = items["marks"]
+    sketches = [_sketch(blobs[rows]) for rows in in_runs(np.arange(len(blobs)), RUN)]
+    lines = blobs.texts()
+
+    def is_same(a: int, b: int) -> bool:
+        (one, rest), (other, other_rest) = lines[a].split("\n"), lines[b].split("\n")
+        length = max(len(one), len(other))
+        allowed = int(tolerance * max(length >= SHORTEST, length // PER_TYPO))
+        return (
+            rest == other_rest
+            and OSA.distance(one, other, score_cutoff=allowed) <= allowed
+            and NUMBER.findall(one) == NUMBER.findall(other)
+        )
+
+    def confirm(a: Ints, b: Ints) -> Bools:
+        return np.fromiter(map(is_same, a.tolist(), b.tolist()), bool)
+
+    return Judge([np.vstack(sketches)], confirm)
+
+
+def _sketch(texts: Blobs) -> Floats:
+    """Count each text's bytes, and its runs of two and of three, in hashed buckets."""
+    content, owners = texts.content, np.arange(len(texts)).repeat(np.diff(texts.bounds))
+    counts, runs = np.zeros(len(texts) * BUCKETS), np.zeros(len(content), np.uint32)
+    for back in range(3):
+        runs = runs << 8 | np.where(np.roll(owners, back) == owners, np.roll(content, back), 0)
+        buckets = ((runs + 1) * np.uint32(2654435761) >> 16) % BUCKETS
+        counts += np.bincount(owners * BUCKETS + buckets, minlength=len(counts))
+    return counts.reshape(-1, BUCKETS).astype(np.float32)

@@ -1,0 +1,79 @@
+"""The gallery: one HTML file of search results or duplicates, with no script."""
+
+import base64
+from collections.abc import Sequence
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from sortal.encoders.thumbnails import webps
+from sortal.inputs.reading import Reading
+from sortal.report.exhibits import Exhibits
+from sortal.report.previews import SEPARATOR, captions
+
+MAX_ROWS, MAX_CARDS = 200, 20  # on the page, and in a row
+WORDS = b"\0"  # starts a preview that is text; any other is a WebP file
+
+
+class Card(NamedTuple):
+    """An item: its name, a word or figure about it, and its preview."""
+
+    name: str
+    note: str
+    preview: bytes
+
+
+class Row(NamedTuple):
+    """Cards side by side. The first stands out, and `n_more` are not shown."""
+
+    cards: Sequence[Card]
+    n_more: int = 0
+
+
+def make_previews(reading: Reading) -> list[bytes]:
+    """Return a thumbnail or a caption of each item, or nothing if there is nothing to show."""
+    exhibits, rows = Exhibits.of(reading), np.arange(len(reading.kept))
+    made: Sequence[bytes | None] = []
+    if exhibits.pictures is not None:
+        made = webps(exhibits.pictures, rows)
+    elif exhibits.columns:
+        texts = captions(exhibits.table, rows[:0], budget=2**62)
+        made = (WORDS.decode() + texts.str.replace_all(SEPARATOR, " · ")).cast(pl.Binary).to_list()
+    by_row = dict(zip(reading.kept.tolist(), made, strict=False))
+    return [by_row.get(row) or b"" for row in range(len(reading))]
+
+
+def words(preview: bytes) -> str:
+    """Return a preview's caption, if it is one."""
+    return preview[1:].decode(errors="replace") if preview.startswith(WORDS) else ""
+
+
+def render_gallery(title: str, summary: str, rows: Sequence[Row]) -> bytes:
+    """Return the page. Users' text is escaped, and the page may run no script."""
+    assets = files("sortal.report") / "assets"
+    page = Template((assets / "gallery.html").read_text("utf-8")).substitute(
+        title=escape(title),
+        summary=escape(summary),
+        style="".join((assets / name).read_text("utf-8") for name in ("theme.css", "gallery.css")),
+        rows="\n".join(map(_row, rows)),
+    )
+    return page.encode(errors="replace")
+
+
+def _row(row: Row) -> str:
+    kind = "texts" if any(words(card.preview) for card in row.cards) else "tiles"
+    more = f'<li class="more">and {row.n_more:,} more</li>' if row.n_more else ""
+    return f'<ul class="{kind}">{"".join(map(_card, row.cards))}{more}</ul>'
+
+
+def _card(card: Card) -> str:
+    if card.preview[8:12] == b"WEBP" and not words(card.preview):
+        source = f"data:image/webp;base64,{base64.b64encode(card.preview).decode()}"
+        shown = f'<img src="{source}" alt="">'
+    else:
+        shown = f"<p>{escape(words(card.preview))}</p>"
+    return f"<li>{shown}<span>{escape(card.name)}</span><b>{escape(card.note)}</b></li>"
