@@ -1,5 +1,6 @@
 """Index: search, changes and the folder on disk."""
 
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -91,6 +92,16 @@ def test_similar_leaves_out_the_item_itself(hasher, vectors, layout):
     index = Index(hasher).add(vectors[:500])
     ids, _ = index.similar([3, 4], 5)
     assert ids.tolist() == index.search(vectors[3:5], 6)[0][:, 1:].tolist()
+
+
+def test_narrow_rows_are_found_exactly_even_after_pickling(layout):
+    X = np.random.default_rng(0).normal(1000, 1, size=(900, 2))
+    index = Index(small_hasher()).add(X, previews=[b""] * 900)
+    index.save("index")
+    ids, distances = index.search(X, 3, shortlist=900)
+    assert distances == pytest.approx(np.sort(cdist(X, X))[:, :3], abs=1e-4)
+    for twin in (pickle.loads(pickle.dumps(index)), sortal.load("index")):
+        assert np.array_equal(twin.search(X, 3, shortlist=900)[0], ids)
 
 
 def test_more_neighbours_than_items(hasher, vectors):

@@ -70,6 +70,19 @@ def test_extending_by_id(texts, capsys):
     run("index more.csv -o index --replace")
     index = sortal.load("index")
     assert (len(index), index.search(["violin tempo"], 1)[0].item()) == (len(texts) + 1, "new")
+    run("index more.csv -o index --prefix more/")
+    assert sortal.load("index").ids[-1] == "more/new"
+
+
+def test_a_table_with_other_columns_is_asked_plain_texts(capsys):
+    texts, topics = write_sentences(60)
+    columns = {"text": texts, "topic": topics, "size": np.arange(60) % 7, "day": "2024-05-0"}
+    table = pl.DataFrame(columns).with_columns(day=pl.col("day") + (pl.col("size") + 1).cast(str))
+    table.write_csv("rows.csv")
+    run("index rows.csv -o index --encoder tfidf")
+    assert main(["search", "index", "--query", "violin melody chord", "-k", "5", "-o", "out"]) == 0
+    assert {topics[int(id)] for id in results("out/results.csv")["id"]} == {"music"}
+    assert "without this --role" in refusal("index rows.csv -o index --ignore topic", capsys)
 
 
 def test_rows_without_ids_are_numbered_on(blobs):
@@ -95,6 +108,7 @@ def test_photos_are_searched_by_file_and_shown(capsys):
     run("search index query.jpg -k 3 -o out")
     assert results("out/results.csv").row(0)[:3] == ("query.jpg", 1, "é 4.png")
     assert Path("out/results.html").read_text().count("data:image/webp") == 4
+    assert "holds photos" in refusal("search index --query cat", capsys)
 
 
 def test_codes_only_and_predict(blobs, capsys):
@@ -116,6 +130,7 @@ def test_codes_only_and_predict(blobs, capsys):
     [
         ("search index", "one of these"),
         ("search index texts.csv --like 0001", "one of these"),
+        ("search index lost-card", "give --query"),
         ("search index --like 1", "no item with the id '1'"),
         ("duplicates .", "sortal index"),
         ("duplicates index --tolerance nan", "tolerance"),

@@ -48,7 +48,7 @@ def build_parser() -> ArgumentParser:
     _add_output(demo, "DIR", "the folder for the results (default: %(default)s)", "sortal-demo")
     _add_clustering(demo)
 
-    _define_index(command("index", "Build an index of items, or add to one.", "searching"))
+    _define_index(command("index", "Build an index of items, or add to one.", "indexing"))
     _define_search(command("search", "Find the most similar items in an index.", "searching"))
     summary = "List near-duplicates within an index, or between new items and an index."
     _define_duplicates(command("duplicates", summary, "searching"))
@@ -66,6 +66,9 @@ def _define_index(parser: ArgumentParser) -> None:
         "--codes-only",
         action="store_true",
         help="keep only ids and codes: far smaller, but search is rough and duplicates is refused",
+    )
+    parser.add_argument(
+        "--prefix", default="", metavar="TEXT", help="put before each id, to keep two inputs apart"
     )
     parser.add_argument(
         "--replace", action="store_true", help="replace items whose ids the index already has"

@@ -6,6 +6,7 @@ holds the earlier index, whole.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -62,5 +63,7 @@ def write(folder: Path, state: State, segments: Sequence[Segment]) -> None:
 def read_segments(folder: Path, names: Sequence[str]) -> list[Segment]:
     """Map the segments into memory."""
     known = {"Segment": Segment, "Blobs": Blobs}
-    files = (folder / SEGMENT.format(name) for name in names)
-    return [storage.read(file, known, mapped=True)["segment"] for file in files]
+    if not all(name.isalnum() for name in names):  # a later save must not leave the folder
+        raise storage.ModelFileError(f"{folder / MANIFEST} is damaged. Copy or make it again.")
+    states = (storage.read(folder / SEGMENT.format(name), known, mapped=True) for name in names)
+    return [replace(state["segment"], name=name) for state, name in zip(states, names, strict=True)]

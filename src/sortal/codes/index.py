@@ -23,7 +23,10 @@ from sortal.codes.likeness import likeness_for
 from sortal.codes.scanning import nearest, signs
 from sortal.codes.stack import Stack
 from sortal.graph.neighbours import Neighbours
+from sortal.inputs.frames import TEXT, as_texts
 from sortal.inputs.reading import Reading
+from sortal.inputs.roles import FEATURES
+from sortal.inputs.tables import TableReader
 from sortal.messages import count, quoted
 from sortal.types import Floats, Ints, State
 
@@ -34,6 +37,10 @@ REBUILD = "Make a new index from all the items at once."
 
 class KnownIdError(ValueError):
     """An id to be added already names another item."""
+
+    def __init__(self, fact: str) -> None:
+        super().__init__(f"{fact} Give the new ones other ids, or pass replace=True.")
+        self.fact = fact
 
 
 class Index:
@@ -126,10 +133,20 @@ class Index:
         compared with each query: more finds more of the true nearest, and takes longer.
         """
         _check_sizes(k, shortlist)
-        reading = self.hasher.read(X)
+        reading = self.read_queries(X)
         for row, reason in reading.skipped.items():
             raise ValueError(f"Cannot search with {quoted(reading.given[row].name)}: {reason}.")
         return self._answers(self._stack.search(self.hasher.encode(reading), k, shortlist))
+
+    def read_queries(self, X: Any) -> Reading:
+        """As the hasher's `read`. A table that has a text column may also be asked plain texts."""
+        reader: Any = getattr(self.hasher, "reader_", None)
+        names = reader.names(*FEATURES) if isinstance(reader, TableReader) else []
+        if len(names) < 2 or not reader.names("text") or (texts := as_texts(X)) is None:
+            return self.hasher.read(X)
+        gaps = pl.DataFrame(schema=dict.fromkeys(names, pl.String)).clear(len(texts))
+        with warnings.catch_warnings(action="ignore"):  # of the gaps
+            return self.hasher.read(gaps.with_columns(texts[TEXT].alias(reader.names("text")[0])))
 
     def similar(
         self, ids: Any, k: int = 10, *, shortlist: int | None = None
@@ -216,8 +233,7 @@ class Index:
             pairs = zip(before, identities(take(new, known)), strict=True)
             if len(taken := known[[one != other for one, other in pairs]]):
                 raise KnownIdError(
-                    f"The index holds other items under the ids {named(ids[taken])}. Give these "
-                    "new ids, or replace the old items (replace=True, or --replace)."
+                    f"The index holds other items under the ids {named(ids[taken])}."
                 )
         return np.flatnonzero(places < 0)
 

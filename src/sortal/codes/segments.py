@@ -2,7 +2,7 @@
 
 import math
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -61,6 +61,9 @@ class Segment:
 
     def __len__(self) -> int:
         return len(self.columns["codes"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {one.name: getattr(self, one.name) for one in fields(self)}  # not what is cached
 
     @cached_property
     def ids(self) -> pl.Series:

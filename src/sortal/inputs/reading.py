@@ -23,7 +23,8 @@ from sortal.inputs.tables import TableReader
 from sortal.messages import count, listing, quoted
 from sortal.types import File, Ints, Items
 
-Reader: TypeAlias = ArrayReader | TableReader | PhotoEncoder | Pixels
+FileReader: TypeAlias = PhotoEncoder | Pixels
+Reader: TypeAlias = ArrayReader | TableReader | FileReader
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def read(X: Any, reader: Reader, work: Work) -> Reading:
     if isinstance(X, Reading):
         return X if X.reader is reader else read(X.given, reader, work)
     files = as_files(X)
-    if isinstance(reader, PhotoEncoder | Pixels):
+    if isinstance(reader, FileReader):
         if files is None:
             raise ValueError("The model was fitted on image files. Give it a list of Paths.")
         return _read_files(files, reader, work)
@@ -122,7 +123,7 @@ def as_files(X: Any) -> list[File] | None:
     return [file if isinstance(file, zipfile.Path) else Path(file) for file in X]
 
 
-def _read_files(files: list[File], reader: PhotoEncoder | Pixels, work: Work) -> Reading:
+def _read_files(files: list[File], reader: FileReader, work: Work) -> Reading:
     items, skipped = reader(files, work)
     if skipped:
         reasons = (f"{quoted(files[row].name)} ({reason})" for row, reason in skipped.items())

@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import pad, softplus
 
-from sortal.objectives.information import conditional_entropy, consistency
+from sortal.objectives.information import consistency
 
 TINY = 1e-12
 
@@ -16,9 +16,10 @@ def bit_consistency(logits: Tensor, augmented: Tensor) -> Tensor:
 
 def bit_information(logits: Tensor) -> Tensor:
     """Σ_d I(X; Y_d) = Σ_d h(p̄_d) − Σ_d mean_i h(p_id), high when bits are even and certain."""
-    p = logits.float().sigmoid()
+    logits = logits.float()
+    p = logits.sigmoid()
     marginal = _entropy(p.mean(dim=0)) + _entropy((1 - p).mean(dim=0))
-    return marginal - logits.shape[1] * conditional_entropy(_two_classes(logits))
+    return marginal - (softplus(logits) - p * logits).sum() / len(logits)
 
 
 def bit_redundancy(logits: Tensor) -> Tensor:

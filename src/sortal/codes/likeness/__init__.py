@@ -6,13 +6,12 @@ closer than a question and its copy with a typo, so texts and photos are judged 
 
 from sortal.codes.duplicates import Likeness
 from sortal.codes.likeness import photos, texts, vectors
-from sortal.encoders.photos import PhotoEncoder, Pixels
-from sortal.inputs.reading import Reader
+from sortal.inputs.reading import FileReader, Reader
 from sortal.inputs.tables import TableReader
 
 
 def likeness_for(reader: Reader) -> Likeness:
     """Return the module for the items that this reader takes."""
-    if isinstance(reader, PhotoEncoder | Pixels):
+    if isinstance(reader, FileReader):
         return photos
     return texts if isinstance(reader, TableReader) and reader.names("text") else vectors
