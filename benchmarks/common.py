@@ -19,8 +19,8 @@ def timed(function, *args):
 
 
 def print_table(header, rows):
-    """Print a Markdown table, with one decimal to each float."""
+    """Print a Markdown table, with one decimal to each float and nothing for NaN."""
     for row in [header, ["---"] * len(header), *rows]:
         cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |")
+        print(f"| {' | '.join('' if cell == 'nan' else cell for cell in cells)} |")
     print(flush=True)

@@ -25,9 +25,8 @@ PROBES, REFINED = [8, 12, 16, 20, 24, 32, 48], [4, 8, 16, 32]
 
 def measure(search, queries, truth):
     """Return the recall, and queries a second in one batch, in batches of 1,000, and singly."""
-    found, _ = min((timed(search, queries) for _ in range(3)), key=lambda run: run[1])
-    return [100 * neighbour_recall(truth, found[:N_SCORED])] + [
-        round(max(rate(search, queries[: 20 * size], size) for _ in range(3)))
+    return [100 * neighbour_recall(truth, search(queries[:N_SCORED]))] + [
+        round(max(rate(search, queries[: 200 * size], size) for _ in range(3)))
         for size in (len(queries), 1000, 1)
     ]
 
@@ -69,7 +68,7 @@ def main():
     exact = faiss.IndexFlatL2(X.shape[1])
     exact.add(X)
     (_, truth), seconds = timed(exact.search, queries[:N_SCORED], 10)
-    rates = [round(rate(lambda q: exact.search(q, 10), queries[:n], n)) for n in (1000, 1)]
+    rates = [round(rate(lambda q: exact.search(q, 10), queries[:1000], n)) for n in (1000, 1)]
     table = [["faiss exact", 100.0, round(N_SCORED / seconds), *rates, 256.0, 0.0]]
 
     with tempfile.TemporaryDirectory() as folder:

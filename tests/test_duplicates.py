@@ -40,6 +40,21 @@ def test_sparse_rows_that_differ_in_rare_columns():
     assert index.duplicates() == [[450, 600]]
 
 
+@pytest.mark.parametrize("width", [20, 400])
+@pytest.mark.parametrize(
+    ("first", "second"), [(np.asarray, sparse.csr_array), (sparse.csr_array, np.asarray)]
+)
+def test_dense_and_sparse_rows_mix(width, first, second):
+    X = np.random.default_rng(0).normal(size=(60, width)).clip(min=0)
+    assert index_of(first(X[:50])).add(second(X[49:])).duplicates(tolerance=0) == [[49, 50]]
+
+
+def test_long_texts():
+    one, other = (" ".join(write_sentences(3000, seed)[0]) for seed in range(2))
+    index = index_of([one, other, one.replace("violin", "viola", 99)], encoder="tfidf")
+    assert index.duplicates() == [[0, 2]]
+
+
 def test_rows_must_agree_in_their_categories():
     rng = np.random.default_rng(0)
     table = pl.DataFrame({"size": rng.random(900), "shop": [f"s{n}" for n in np.arange(900) // 3]})

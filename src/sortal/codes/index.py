@@ -182,7 +182,7 @@ class Index:
         if len(self) == 0:
             return [[] for _ in range(len(reading or ()))]
         items = self._stack.whole("serials", *EVIDENCE)
-        settings = likeness_for(self.hasher.reader_), tolerance, self.hasher.verbose
+        settings = likeness_for(self.hasher), tolerance, self.hasher.verbose
         if reading is None:
             return self._id_lists(find_groups(items, *settings))
         matches = find_matches(self._describe(self.hasher, reading), items, *settings)
@@ -222,7 +222,7 @@ class Index:
         rows = reading.kept if reading.skipped else slice(None)
         if self.codes_only:
             return {"codes": codes[rows]}
-        marks = likeness_for(reading.reader).marks(reading)
+        marks = likeness_for(hasher).marks(reading)
         return {"codes": codes[rows], "features": features[rows], **marks}
 
     def _fresh(self, new: Columns, ids: pl.Series) -> Ints:

@@ -35,7 +35,7 @@ class Teacher:
         # Short codes have no room to tell neighbours apart, and spend their bits on the kinds.
         room = min(1, n_bits / 64)
         self.temperature = TEMPERATURE / room**0.8
-        self.weights = {"kinds": KINDS_WEIGHT, "queries": room}
+        self.weights = {"kinds": KINDS_WEIGHT, "queries": room**2}
 
     def draw(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Return these points and a neighbour of each, jittered, and how likely any two are kin."""

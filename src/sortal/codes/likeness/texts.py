@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import polars as pl
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Levenshtein
 
 from sortal.codes.columns import Blobs, Columns, in_runs
 from sortal.codes.duplicates import Judge
@@ -14,6 +14,8 @@ from sortal.types import Bools, Floats, Ints
 
 SHORTEST = 8  # characters in a text that may have a typo
 PER_TYPO = 60  # characters that earn it each further one
+MOST_TYPOS = 1000
+LONG = 4096  # past this length, a text is sketched by its start, and a swap counts as two typos
 BUCKETS = 128
 RUN = 512  # texts that are sketched at once
 NUMBER = re.compile(r"-?\d+")
@@ -35,16 +37,18 @@ def marks(reading: Reading) -> Columns:
 def judge(items: Columns, tolerance: float) -> Judge:
     """A typo is a letter added, dropped, changed, or swapped with the next."""
     blobs: Blobs = items["marks"]
-    sketches = [_sketch(blobs[rows]) for rows in in_runs(np.arange(len(blobs)), RUN)]
+    runs = (blobs[rows] for rows in in_runs(np.arange(len(blobs)), RUN))
+    sketches = [_sketch(Blobs.of(text[:LONG] for text in run)) for run in runs]
     lines = blobs.texts()
 
     def is_same(a: int, b: int) -> bool:
         (one, rest), (other, other_rest) = lines[a].split("\n"), lines[b].split("\n")
         length = max(len(one), len(other))
-        allowed = int(tolerance * max(length >= SHORTEST, length // PER_TYPO))
+        allowed = int(tolerance * min(max(length >= SHORTEST, length // PER_TYPO), MOST_TYPOS))
+        edits = Levenshtein.distance if length > LONG else OSA.distance  # which is quadratic
         return (
             rest == other_rest
-            and OSA.distance(one, other, score_cutoff=allowed) <= allowed
+            and edits(one, other, score_cutoff=allowed) <= allowed
             and NUMBER.findall(one) == NUMBER.findall(other)
         )
 
