@@ -41,8 +41,9 @@ def make_previews(reading: Reading) -> list[bytes]:
     if exhibits.pictures is not None:
         made = webps(exhibits.pictures, rows)
     elif exhibits.columns:
-        texts = captions(exhibits.table, rows[:0], budget=2**62)
-        made = (WORDS.decode() + texts.str.replace_all(SEPARATOR, " · ")).cast(pl.Binary).to_list()
+        texts = captions(exhibits.table, rows[:0], budget=2**62).str.strip_chars(SEPARATOR)
+        texts = texts.str.replace_all(f"{SEPARATOR}+", " · ")
+        made = (WORDS.decode() + texts).cast(pl.Binary).to_list()
     by_row = dict(zip(reading.kept.tolist(), made, strict=False))
     return [by_row.get(row) or b"" for row in range(len(reading))]
 
