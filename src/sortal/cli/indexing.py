@@ -51,10 +51,8 @@ def index(
             given = fitting_roles(source, given_roles(id_column, ignore, text, role), None)
             hasher = Hasher(n_bits or 64, roles=given, encoder=encoder, random_state=seed)
             hasher.set_params(device=device, verbose=sys.stderr.isatty())
-            index, reading = (
-                Index(hasher, codes_only=codes_only),
-                hasher.read(source.items, fitting=True),
-            )
+            index = Index(hasher, codes_only=codes_only)
+            reading = hasher.read(source.items, fitting=True)
             printing.roles(reading.reader)
         n_before, ids = len(index), item_ids(source, id_column, reading.reader, index.hasher.roles)
         for row in (ids.cast(pl.String).fill_null("") == "").arg_true():

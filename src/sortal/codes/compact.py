@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from sortal.inputs.projection import Projection, SparseProjection, fit_projection
 from sortal.inputs.scaling import ColumnScaling
+from sortal.kinds.augmenting import SPARSE_COMPONENTS
 from sortal.training import as_tensor
 from sortal.types import Floats, Items
 
 WHOLE, MOST = 128, 512  # features: up to the first, no column is dropped
 SPARE = 28  # bytes: with its code, id and checksum, an item then takes a quarter of its float32 row
-SPARSE_COMPONENTS = 256
 NARROW = 32  # so few features are kept as float32
 RANGE = 4.5  # the standard deviations that a byte spans, each way
 SAME_UNIT = 10.0  # how far a column's range may lie from the typical one, as a factor

@@ -16,7 +16,7 @@ from sortal.codes.compact import Compressor, fit_components, share_a_unit
 from sortal.codes.teaching import Teacher
 from sortal.estimator import Estimator, in_blocks
 from sortal.graph.links import Graph, build_graph
-from sortal.inputs.items import distinct_rows, sample_rows
+from sortal.inputs.items import distinct_rows, learning_sample
 from sortal.inputs.projection import Projection
 from sortal.inputs.reading import Reading
 from sortal.kinds.augmenting import (
@@ -35,7 +35,7 @@ from sortal.training import Adam, Trainer, Update, as_tensor, one_cycle
 from sortal.types import Bytes, Floats, Items
 
 MAX_BITS = 1024
-MAX_POINTS = 100_000  # distinct items that the default fit learns from
+MAX_POINTS = 100_000  # distinct items that a fit learns from
 GRAPH_COMPONENTS, NETWORK_COMPONENTS = 128, 256
 BATCH_SIZE = 128  # pairs
 EPOCHS = 10
@@ -135,9 +135,9 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         augmentations = check_augmentation(self.augmentation, items) if is_published else {}
         self._adopt(reading)
         trainer = Trainer(self.random_state, self.device, self.verbose)
-        sample = sample_rows(distinct_rows(items)[0], MAX_POINTS, trainer.rng)
-        self.n_learned_ = len(sample)
-        items = items[sample.repeat(2) if len(sample) == 1 else sample]  # a graph needs two points
+        distinct = distinct_rows(items)[0]
+        self.n_learned_ = min(len(distinct), MAX_POINTS)
+        _, items = learning_sample(items, distinct, MAX_POINTS, trainer.rng)
         each_column = self._scales_columns(reading, items, trainer.rng)
         self.features_: Scaling
         if is_published:
@@ -230,13 +230,14 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return scaled(self.features_, items).reshape(items.shape[0], -1)
 
     def _codes(self, items: Items) -> Bytes:
-        return self._encode(self._points(items)).codes
+        return _pack(self.network_(as_tensor(self._points(items))))
 
     def _encode(self, points: Floats) -> Encoding:
         logits, asks = self.network_.answer(as_tensor(points))
         asks = 127 * asks / asks.abs().amax(dim=1, keepdim=True).clamp(min=1e-12)
-        codes = np.packbits(logits.numpy() > 0, axis=1)
-        return Encoding(codes, asks.round().numpy().astype(np.int8), self.compressor_(points))
+        return Encoding(
+            _pack(logits), asks.round().numpy().astype(np.int8), self.compressor_(points)
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -246,6 +247,10 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     @property
     def _n_features_out(self) -> int:
         return -(-self.network_.n_bits // 8)
+
+
+def _pack(logits: Tensor) -> Bytes:
+    return np.packbits(logits.numpy() > 0, axis=1)
 
 
 def _information(logits: Tensor) -> dict[str, Tensor]:

@@ -112,7 +112,7 @@ class Index:
         if len(ids):
             self._check_reach(hasher, new)
             new["serials"] = self._next + np.arange(len(ids), dtype=np.uint32)
-            stack = self._stack.without(ids).plus(new, hasher)
+            stack = (self._stack.without(ids) if replace else self._stack).plus(new, hasher)
             n_seen = self._next + len(ids) + len(reading.skipped)
             vars(self).update(hasher=hasher, _stack=stack, _next=n_seen)  # all in one step
         return self

@@ -1,6 +1,7 @@
 """Candidates for duplicates: each row's few nearest, in time that grows as n·log² n."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from sortal.types import Floats, Ints
 EXACT = 2**28  # comparisons; more are made only within the leaves of random trees
 LEAF = 768  # rows, at most
 
+#: Places in `asking`, and the rows that they are compared with.
+Meeting = tuple[Ints, Ints]
+
 
 def find_candidates(
     keys: NDArray[Any], asking: Ints, offered: Ints, k: int, verbose: bool
@@ -23,25 +27,32 @@ def find_candidates(
 
     Two close rows are seldom parted by a cut, and so share a leaf in some tree.
     """
-    asks, is_offered = np.full(len(keys), -1), np.zeros(len(keys), bool)
-    asks[asking], is_offered[offered] = np.arange(len(asking)), True
     best = Neighbours(np.zeros((len(asking), k), int), np.full((len(asking), k), np.inf, "f4"))
-    rng, depth = np.random.default_rng(0), max(1, math.ceil(math.log2(len(keys) / LEAF)))
-    is_exact = len(asking) * len(offered) <= EXACT or len(asking) <= LEAF
-    runs = list(in_runs(offered))
-    rounds = range(len(runs) if is_exact else 2 + depth)
-    for number in tqdm(rounds, "Comparing items", leave=False, disable=not verbose, delay=1):
+    rounds: Iterable[list[Meeting]]
+    if len(asking) * len(offered) <= EXACT or len(asking) <= LEAF:
+        rounds = [[(np.arange(len(asking)), run)] for run in in_runs(offered)]
+        n_rounds = len(rounds)
+    else:
+        rng, depth = np.random.default_rng(0), max(1, math.ceil(math.log2(len(keys) / LEAF)))
+        n_rounds = 2 + depth
+        rounds = (_meetings(_leaves(keys, depth, rng), asking, offered) for _ in range(n_rounds))
+    for meetings in tqdm(rounds, "Comparing items", n_rounds, False, disable=not verbose, delay=1):
         rows, distances = np.tile(best.rows, 2), np.tile(best.distances, 2)
-        leaves = [np.union1d(asking, runs[number])] if is_exact else _leaves(keys, depth, rng)
-        for leaf in leaves:
-            some = leaf[asks[leaf] >= 0]
-            others = runs[number] if is_exact else leaf[is_offered[leaf]]
-            if len(some) and len(others):
-                found = search(keys[some].astype("f4"), keys[others].astype("f4"), k)
-                place = asks[some], slice(k, k + found.rows.shape[1])
-                rows[place], distances[place] = others[found.rows], found.distances
+        for places, others in meetings:
+            found = search(keys[asking[places]].astype("f4"), keys[others].astype("f4"), k)
+            fresh = places, slice(k, k + found.rows.shape[1])
+            rows[fresh], distances[fresh] = others[found.rows], found.distances
         best = _nearest_distinct(rows, distances, k)
     return best
+
+
+def _meetings(leaves: list[Ints], asking: Ints, offered: Ints) -> list[Meeting]:
+    """Return those who ask and those on offer in each leaf that has both."""
+    n_rows = sum(map(len, leaves))
+    place, is_offered = np.full(n_rows, -1), np.zeros(n_rows, bool)
+    place[asking], is_offered[offered] = np.arange(len(asking)), True
+    each = ((place[leaf[place[leaf] >= 0]], leaf[is_offered[leaf]]) for leaf in leaves)
+    return [(places, others) for places, others in each if len(places) and len(others)]
 
 
 def _leaves(keys: NDArray[Any], depth: int, rng: np.random.Generator) -> list[Ints]:

@@ -88,14 +88,15 @@ class Segment:
         if "features" not in self.columns:
             return self._search_codes(signs(queries.codes, n_bits), k)
         features = self.columns["features"]
+        stretch = max(1, 64 // n_bits) ** 2  # short codes need a longer shortlist
         if self.centres is None or self.bounds is None:
-            usual = max(SHORTLIST, 5 * k, len(self) // 100) * max(1, 64 // n_bits) ** 2
+            usual = max(SHORTLIST, 5 * k, len(self) // 100) * stretch
             size = max(k, shortlist or usual)
             return shortlist_and_rerank(queries, self._signs(n_bits), features, k, size)
         sizes = np.sort(np.diff(self.bounds))
         wanted = math.ceil(shortlist / sizes.mean()) if shortlist else PROBES
         n_probes = max(wanted, int(sizes.cumsum().searchsorted(k)) + 1)
-        size = CELL_SHORTLIST * n_probes * max(1, 64 // n_bits) ** 2
+        size = CELL_SHORTLIST * n_probes * stretch
         probes = self.centres.search(queries, n_probes, size).rows
         return scan_cells(queries.features, features.__getitem__, self.bounds, probes, k)
 

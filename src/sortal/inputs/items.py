@@ -89,6 +89,17 @@ def distinct_rows(items: Items) -> tuple[Ints, Ints]:
     return rows[order], copies[order]
 
 
+def learning_sample(
+    items: Items, distinct: Ints, limit: int, rng: np.random.Generator
+) -> tuple[Ints, Items]:
+    """Return up to `limit` of the `distinct` rows, and their items."""
+    rows = sample_rows(distinct, limit, rng)
+    if len(rows) == 1:
+        rows = rows.repeat(2)  # a graph needs two points
+    is_whole = np.array_equal(rows, np.arange(items.shape[0]))  # then spare the copy
+    return rows, items if is_whole else items[rows]
+
+
 def sample_rows(rows: Ints, limit: int, rng: np.random.Generator) -> Ints:
     """Return at most `limit` of `rows`, drawn at random and kept in order."""
     return rows if len(rows) <= limit else np.sort(rng.choice(rows, limit, replace=False))

@@ -19,7 +19,7 @@ from sortal.graph.counting import count_clusters
 from sortal.graph.growing import grow_tree
 from sortal.graph.leaves import count_leaves, find_leaves
 from sortal.graph.links import build_graph, membership
-from sortal.inputs.items import distinct_rows, require_items, sample_rows
+from sortal.inputs.items import distinct_rows, learning_sample, require_items
 from sortal.inputs.projection import fit_projection
 from sortal.kinds.head import fit_head, leaf_chances
 from sortal.kinds.images import learn_images
@@ -141,18 +141,13 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self._adopt(reading)
         trainer = Trainer(self.random_state, self.device, self.verbose)
         distinct, copies = distinct_rows(items)
-        sample = sample_rows(distinct, MAX_POINTS, trainer.rng)
+        sample, learned = learning_sample(items, distinct, MAX_POINTS, trainer.rng)
         n_clusters = self.n_clusters
         if n_clusters is None and len(distinct) <= FEW_VALUES and np.median(copies) >= MANY_COPIES:
             n_clusters = len(distinct)  # a few values, over and over, are their own kinds
 
-        if len(sample) == 1:
-            sample = sample.repeat(2)  # a graph needs two points
-        is_whole = np.array_equal(sample, np.arange(items.shape[0]))  # then spare the copy
         each_column = self.scale and not reading.is_scaled
-        n_clusters = self._learn(
-            items if is_whole else items[sample], each_column, n_clusters, trainer
-        )
+        n_clusters = self._learn(learned, each_column, n_clusters, trainer)
         self.leaf_sizes_ = np.ones(self.tree_.n_leaves, dtype=np.int64)  # all are open at first
         leaves = in_blocks(self._leaves, items, self.verbose)
         self.leaves_ = reading.spread(leaves).astype(np.int16)

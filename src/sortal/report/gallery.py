@@ -3,8 +3,6 @@
 import base64
 from collections.abc import Sequence
 from html import escape
-from importlib.resources import files
-from string import Template
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +12,7 @@ from sortal.encoders.thumbnails import webps
 from sortal.inputs.reading import Reading
 from sortal.report.exhibits import Exhibits
 from sortal.report.previews import SEPARATOR, captions
+from sortal.report.templates import fill
 
 MAX_ROWS, MAX_CARDS = 200, 20  # on the page, and in a row
 WORDS = b"\0"  # starts a preview that is text; any other is a WebP file
@@ -55,14 +54,7 @@ def words(preview: bytes) -> str:
 
 def render_gallery(title: str, summary: str, rows: Sequence[Row]) -> bytes:
     """Return the page. Users' text is escaped, and the page may run no script."""
-    assets = files("sortal.report") / "assets"
-    page = Template((assets / "gallery.html").read_text("utf-8")).substitute(
-        title=escape(title),
-        summary=escape(summary),
-        style="".join((assets / name).read_text("utf-8") for name in ("theme.css", "gallery.css")),
-        rows="\n".join(map(_row, rows)),
-    )
-    return page.encode(errors="replace")
+    return fill("gallery", title, summary=escape(summary), rows="\n".join(map(_row, rows)))
 
 
 def _row(row: Row) -> str:

@@ -2,14 +2,11 @@
 
 import base64
 import hashlib
-import html
 import json
 import zlib
 from collections.abc import Mapping
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import numpy as np
@@ -20,6 +17,7 @@ from sortal.inputs.tables import TableReader
 from sortal.kinds.clusterer import Clusterer
 from sortal.report.findings import Branch, Findings, Level
 from sortal.report.previews import MAX_FIELDS, captions, thumbnails
+from sortal.report.templates import asset, fill
 from sortal.report.truth import Truth, diagonal_order
 from sortal.types import Ints
 
@@ -62,8 +60,7 @@ def render(
     findings: Findings, ids: pl.Series, truth: Truth | None, skipped: Mapping[str, str], title: str
 ) -> bytes:
     """Return the page. Users' text is only ever data to its script, never markup."""
-    assets = files("sortal.report") / "assets"
-    script = "\n".join((assets / name).read_text("utf-8") for name in SCRIPTS)
+    script = "\n".join(map(asset, SCRIPTS))
     data = _data(findings, ids.cast(pl.String).fill_null(""), truth) | {
         "skipped": [*skipped.items()]
     }
@@ -73,14 +70,13 @@ def render(
         ),
         3,
     )
-    page = Template((assets / "page.html").read_text("utf-8")).substitute(
-        title=html.escape(title),
-        style="".join((assets / name).read_text("utf-8") for name in ("theme.css", "page.css")),
+    return fill(
+        "page",
+        title,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         data=base64.b64encode(packed).decode(),
     )
-    return page.encode(errors="replace")
 
 
 def _data(findings: Findings, ids: pl.Series, truth: Truth | None) -> dict[str, Any]:
