@@ -85,6 +85,11 @@ def test_a_table_with_other_columns_is_asked_plain_texts(capsys):
     assert "without this --role" in refusal("index rows.csv -o index --ignore topic", capsys)
 
 
+def test_removing(texts):
+    run("index -o index --remove 0001 =1+1")
+    assert sortal.load("index").ids.tolist() == [f"{row:04}" for row in range(41) if row != 1]
+
+
 def test_rows_without_ids_are_numbered_on(blobs):
     for name, rows in {"a": slice(50), "grown": slice(60), "b": slice(60, 80)}.items():
         np.save(f"{name}.npy", blobs[0][rows])
@@ -136,6 +141,9 @@ def test_codes_only_and_predict(blobs, capsys):
         ("duplicates index --tolerance nan", "tolerance"),
         ("index texts.csv -o index --bits 32", "without this --bits"),
         ("index texts.csv -o texts.csv", "an index is a folder"),
+        ("index -o index", "either an input"),
+        ("index -o index --remove 0001 7", "no item with the id '7'"),
+        ("index -o other --remove 0001", "holds no index"),
         ("predict index texts.csv -o labels.csv", "not a model"),
     ],
 )

@@ -1,4 +1,4 @@
-"""The command that builds or extends an index."""
+"""The command that builds, extends or trims an index."""
 
 import sys
 import time
@@ -17,12 +17,13 @@ from sortal.codes import folders
 from sortal.codes.hasher import Hasher
 from sortal.codes.index import Index, KnownIdError
 from sortal.inputs.reading import Reading
+from sortal.loading import load
 from sortal.messages import count
 from sortal.report.gallery import make_previews
 
 
 def index(
-    path: Path,
+    path: Path | None,
     output: Path,
     id_column: str | None,
     ignore: Sequence[str],
@@ -35,9 +36,15 @@ def index(
     codes_only: bool,
     prefix: str,
     replace: bool,
+    remove: Sequence[str],
     seed: int,
     device: str,
 ) -> None:
+    if bool(path) == bool(remove):
+        raise ValueError("Give either an input to add, or --remove ID.")
+    if path is None:
+        _remove(output, remove)
+        return
     source = read_input(path, [id_column, *ignore], sheet, encoding)
     start = time.perf_counter()
     with folders.lock(output):
@@ -69,6 +76,15 @@ def index(
         f"Added {count(n_added, 'item')} in {time.perf_counter() - start:.1f} s. The index in "
         f"{output} holds {len(index):,}, in {n_bytes / 1e6:,.1f} MB."
     )
+
+
+def _remove(folder: Path, ids: Sequence[str]) -> None:
+    folders.find_manifest(folder)  # before the lock makes the folder
+    with folders.lock(folder):
+        index = load(folder)
+        n_before = len(index)
+        index.remove(ids).save(folder)
+    print(f"Removed {count(n_before - len(index), 'item')}. The index holds {len(index):,}.")
 
 
 def _require_same(

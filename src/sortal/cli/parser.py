@@ -48,7 +48,7 @@ def build_parser() -> ArgumentParser:
     _add_output(demo, "DIR", "the folder for the results (default: %(default)s)", "sortal-demo")
     _add_clustering(demo)
 
-    _define_index(command("index", "Build an index of items, or add to one.", "indexing"))
+    _define_index(command("index", "Build an index of items, or change one.", "indexing"))
     _define_search(command("search", "Find the most similar items in an index.", "searching"))
     summary = "List near-duplicates within an index, or between new items and an index."
     _define_duplicates(command("duplicates", summary, "searching"))
@@ -56,7 +56,7 @@ def build_parser() -> ArgumentParser:
 
 
 def _define_index(parser: ArgumentParser) -> None:
-    _add_input(parser)
+    _add_input(parser, nargs="?")
     _add_output(parser, "DIR", "the index's folder; an index that is there already is extended")
     _add_roles(parser)
     parser.add_argument(
@@ -72,6 +72,14 @@ def _define_index(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--replace", action="store_true", help="replace items whose ids the index already has"
+    )
+    parser.add_argument(
+        "--remove",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="ID",
+        help="take these items out of the index, in place of adding an input",
     )
     _add_fitting(parser)
 
