@@ -5,9 +5,10 @@ import time
 from pathlib import Path
 
 
-def arguments(description):
+def arguments(description, needs_data=True):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, required=True, help="the folder that holds suite/")
+    if needs_data:
+        parser.add_argument("--data", type=Path, required=True, help="the folder that holds suite/")
     parser.add_argument("--seeds", type=int, default=3, help="runs to average (default: 3)")
     return parser
 

@@ -8,35 +8,53 @@ if TYPE_CHECKING:
     from sortal.codes.hasher import Hasher
     from sortal.codes.index import Index
     from sortal.files.tables import read_table
+    from sortal.generators.elastic import ElasticInfoGAN
+    from sortal.generators.gan import GAN
+    from sortal.generators.infogan import InfoGAN
+    from sortal.report.judge import score_generator
+    from sortal.generators.vae import VAE
     from sortal.kinds.clusterer import Clusterer
     from sortal.kinds.imsat import IMSAT
     from sortal.loading import load
+    from sortal.report.cloud import write_latent_page
     from sortal.report.findings import describe
     from sortal.report.page import write_report
 
 __version__ = "0.1.0"
 __all__ = [
+    "GAN",
     "IMSAT",
+    "VAE",
     "Clusterer",
+    "ElasticInfoGAN",
     "Hasher",
     "Index",
+    "InfoGAN",
     "datasets",
     "describe",
     "load",
     "metrics",
     "plot",
     "read_table",
+    "score_generator",
+    "write_latent_page",
     "write_report",
 ]
 
 _HOMES = {
     "Clusterer": "kinds.clusterer",
+    "ElasticInfoGAN": "generators.elastic",
+    "GAN": "generators.gan",
     "Hasher": "codes.hasher",
     "Index": "codes.index",
     "IMSAT": "kinds.imsat",
+    "InfoGAN": "generators.infogan",
+    "VAE": "generators.vae",
     "describe": "report.findings",
     "load": "loading",
     "read_table": "files.tables",
+    "score_generator": "report.judge",
+    "write_latent_page": "report.cloud",
     "write_report": "report.page",
 }
 

@@ -1,5 +1,6 @@
 """Small data sets that need no download."""
 
+import numpy as np
 from sklearn.datasets import load_digits
 
 from sortal.types import Floats, Ints
@@ -14,3 +15,10 @@ def digits() -> tuple[Floats, Ints]:
     (1797, 64)
     """
     return load_digits(return_X_y=True)
+
+
+def gaussian_grid(n: int = 20_000, random_state: int = 0) -> tuple[Floats, Floats]:
+    """Return points from a 5 × 5 grid of Gaussians with spacing 2 and σ 0.05, and its 25 modes."""
+    rng = np.random.default_rng(random_state)
+    modes = np.mgrid[-4.0:5:2, -4.0:5:2].reshape(2, -1).T
+    return rng.normal(rng.choice(modes, n), 0.05), modes

@@ -1,6 +1,7 @@
 """What every estimator shares: reading items, saving, and answering in blocks."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, cast
@@ -18,7 +19,7 @@ from sortal.atomic import replace_files
 from sortal.encoders.pretrained import Work
 from sortal.inputs.items import ArrayReader
 from sortal.inputs.reading import Reader, Reading, fit_reader, read
-from sortal.inputs.tables import TableReader
+from sortal.inputs.schema import Schema
 from sortal.training import Trainer, choose_device
 from sortal.types import Items, State
 
@@ -58,8 +59,7 @@ class Estimator(BaseEstimator):
         if isinstance(X, Reading):
             return X
         trainer = Trainer(self.random_state, self.device)
-        work, each_column = Work(trainer.device, self.verbose), getattr(self, "scale", True)
-        return fit_reader(X, self.roles, self.encoder, each_column, trainer.rng, work)
+        return self._fit_reader(X, trainer.rng, Work(trainer.device, self.verbose))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to one file, atomically. `sortal.load` reads it back."""
@@ -70,7 +70,10 @@ class Estimator(BaseEstimator):
         check_is_fitted(self)
         return storage.serialise(self._state())
 
-    def _state(self) -> State:
+    def _fit_reader(self, X: Any, rng: np.random.Generator, work: Work) -> Reading:
+        return fit_reader(X, self.roles, self.encoder, getattr(self, "scale", True), rng, work)
+
+    def _arguments(self) -> State:
         arguments = self.get_params()
         if isinstance(arguments["random_state"], np.random.RandomState):
             arguments["random_state"] = None  # its state has moved on since the fit
@@ -78,15 +81,18 @@ class Estimator(BaseEstimator):
             arguments["encoder"] = str(self.encoder)
         if self.roles is not None:
             arguments["roles"] = {str(name): role for name, role in self.roles.items()}
+        return arguments
+
+    def _state(self) -> State:
         fitted = {name: value for name, value in vars(self).items() if name.endswith("_")}
-        return {"estimator": type(self).__name__, "arguments": arguments, "fitted": fitted}
+        return {"estimator": type(self).__name__, "arguments": self._arguments(), "fitted": fitted}
 
     def _adopt(self, reading: Reading) -> None:
         """Keep the reader of the items being fitted, and say what scikit-learn asks about them."""
         self.reader_ = reading.reader
         for name in ("feature_names_in_", "n_features_in_"):
             self.__dict__.pop(name, None)
-        if isinstance(self.reader_, TableReader):
+        if isinstance(self.reader_, Schema):
             self.feature_names_in_ = np.array([c.name for c in self.reader_.columns], dtype=object)
             self.n_features_in_ = len(self.feature_names_in_)
         elif isinstance(self.reader_, ArrayReader):
@@ -107,15 +113,21 @@ class Estimator(BaseEstimator):
         return tags
 
 
-def in_blocks(answer: Callable[[Items], Answer], items: Items, verbose: bool = False) -> Answer:
+def in_blocks(
+    answer: Callable[[Items], Answer],
+    items: Items,
+    verbose: bool = False,
+    like: Sequence[int] | None = None,
+) -> Answer:
     """Apply a row-wise function to a few rows at a time, in float32 and without gradients.
 
     Matrix kernels round leftover rows differently. Blocks are therefore padded to whole tiles, so
-    that an item's answer does not depend on its company.
+    that an item's answer does not depend on its company. `like` is the shape of a row's answer,
+    where that is what takes the memory.
     """
     n = items.shape[0]
-    row_size = items[0].size if isinstance(items, np.ndarray) else 1
-    row_size *= IMAGE_GROWTH if items.ndim > 2 else 1
+    shape = like or (items.shape[1:] if isinstance(items, np.ndarray) else ())
+    row_size = math.prod(shape) * (IMAGE_GROWTH if len(shape) > 1 else 1)
     size = int(np.clip(BLOCK_VALUES // row_size, TILE, BLOCK_ROWS)) // TILE * TILE
     rows = np.arange(n + -n % TILE).clip(max=n - 1)
     starts = tqdm(range(0, n, size), "Reading items", leave=False, disable=not verbose, delay=1)

@@ -15,11 +15,20 @@ from sortal.encoders.photos import PhotoEncoder, Pixels
 from sortal.encoders.pretrained import Pretrained
 from sortal.encoders.sentences import SentenceEncoder
 from sortal.estimator import Estimator
+from sortal.generators.elastic import ElasticInfoGAN
+from sortal.generators.fields import Fields
+from sortal.generators.gan import GAN
+from sortal.generators.infogan import InfoGAN
+from sortal.generators.intensities import Intensities
+from sortal.generators.latents import Latents
+from sortal.generators.vae import VAE
+from sortal.generators.warping import Warp
 from sortal.graph.tree import Tree
 from sortal.inputs.categories import Category
 from sortal.inputs.items import ArrayReader
 from sortal.inputs.projection import Projection, SparseProjection
 from sortal.inputs.roles import Column
+from sortal.inputs.rows import Cells, RowReader
 from sortal.inputs.scaling import ColumnScaling, PixelScaling
 from sortal.inputs.tables import Block, TableReader
 from sortal.inputs.tfidf import Tfidf
@@ -27,23 +36,31 @@ from sortal.kinds.clusterer import Clusterer
 from sortal.kinds.images import EdgeComponents, ImageFeatures
 from sortal.kinds.imsat import IMSAT
 from sortal.kinds.novelty import Novelty
+from sortal.nn.generative import Decoder, Recogniser
 from sortal.nn.networks import Coder, Head, ImageEncoder, Perceptron
 from sortal.types import State
 
 # Files name these classes and their fields. Renaming one needs a new format and a migration.
-ESTIMATORS: dict[str, type[Estimator]] = {"Clusterer": Clusterer, "Hasher": Hasher, "IMSAT": IMSAT}
+ESTIMATORS: dict[str, type[Estimator]] = {
+    kind.__name__: kind for kind in (Clusterer, ElasticInfoGAN, GAN, Hasher, IMSAT, InfoGAN, VAE)
+}
 PARTS = [
     ArrayReader,
     Block,
     Category,
+    Cells,
     Coder,
     Column,
     ColumnScaling,
     Compressor,
+    Decoder,
     EdgeComponents,
+    Fields,
     Head,
     ImageEncoder,
     ImageFeatures,
+    Intensities,
+    Latents,
     Novelty,
     Perceptron,
     PhotoEncoder,
@@ -51,11 +68,14 @@ PARTS = [
     PixelScaling,
     Pretrained,
     Projection,
+    Recogniser,
+    RowReader,
     SentenceEncoder,
     SparseProjection,
     TableReader,
     Tfidf,
     Tree,
+    Warp,
 ]
 
 

@@ -26,6 +26,11 @@ def printable(text: object, limit: int = 60) -> str:
     return shown + "…" * (len(whole) > limit)
 
 
+def drawable(text: object, limit: int = 40) -> str:
+    """Shorten a user's text for a figure, and keep matplotlib from reading $…$ as a formula."""
+    return printable(text, limit).replace("$", r"\$")
+
+
 def readable(file_name: str) -> str:
     """Spell out the bytes of a file's name that are not UTF-8, so that it can be written."""
     return os.fsencode(file_name).decode(errors="backslashreplace")

@@ -3,9 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+from scipy.stats import entropy
+from sklearn.metrics import (
+    adjusted_rand_score,
+    normalized_mutual_info_score,
+    pairwise_distances_argmin_min,
+)
 from sklearn.metrics.cluster import contingency_matrix
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_array, check_consistent_length
 
 from sortal.types import Floats
 
@@ -27,6 +32,50 @@ def clustering_scores(classes: ArrayLike, clusters: ArrayLike) -> dict[str, floa
         "adjusted Rand index": adjusted_rand_score(classes, clusters),
         "normalised mutual information": normalized_mutual_info_score(classes, clusters),
     }
+
+
+def code_scores(codes: ArrayLike, classes: ArrayLike) -> dict[str, float]:
+    """Ojha et al.'s scores of how a generator's codes match the classes of what they make.
+
+    NMI is best at 1. ENT, the mean entropy of the rows and columns of their table, is best at 0.
+
+    >>> code_scores([0, 0, 1, 1], ["b", "b", "a", "a"])
+    {'NMI': 1.0, 'ENT': 0.0}
+    """
+    table = contingency_matrix(codes, classes)
+    entropies = np.concatenate([entropy(table, axis=0), entropy(table, axis=1)])
+    return {"NMI": normalized_mutual_info_score(codes, classes), "ENT": float(entropies.mean())}
+
+
+def mode_coverage(samples: ArrayLike, modes: ArrayLike, radius: float) -> tuple[int, float]:
+    """The number of equally likely `modes` found, and the share of samples within `radius` of one.
+
+    A mode is found if at least a tenth of its fair share of the samples lies that near.
+
+    >>> mode_coverage([[0.1], [0.0], [0.5], [2.0]], [[0], [1], [2]], radius=0.2)
+    (2, 0.75)
+    """
+    nearest, distances = pairwise_distances_argmin_min(samples, modes)
+    hits = np.bincount(nearest[distances <= radius], minlength=len(np.asarray(modes)))
+    return int((hits >= len(nearest) / len(hits) / 10).sum()), float(hits.sum() / len(nearest))
+
+
+def frechet_distance(a: ArrayLike, b: ArrayLike) -> float:
+    """‖μ_a − μ_b‖² + tr(Σ_a + Σ_b − 2·(Σ_a Σ_b)^½), between two sets of features `(n, d)`.
+
+    >>> round(frechet_distance([[0], [2]], [[3], [5]]), 6)
+    9.0
+    """
+    sets = [check_array(one, dtype=np.float64, ensure_min_samples=2) for one in (a, b)]
+    means = [one.mean(axis=0) for one in sets]
+    # With Σ = RᵀR, the trace of that root is the sum of the singular values of R_a R_bᵀ.
+    first, second = (
+        np.linalg.qr((one - mean) / np.sqrt(len(one) - 1), mode="r")
+        for one, mean in zip(sets, means, strict=True)
+    )
+    spread = np.square(first).sum() + np.square(second).sum()
+    shared = np.linalg.norm(first @ second.T, "nuc")
+    return float(np.square(means[0] - means[1]).sum() + max(spread - 2 * shared, 0))
 
 
 def neighbour_recall(exact: ArrayLike, found: ArrayLike) -> float:

@@ -7,18 +7,24 @@ import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from PIL import Image, ImageOps
 
 from sortal.encoders.thumbnails import THUMBNAIL, webps
+from sortal.generators.base import Generative
+from sortal.generators.infogan import InfoGAN
+from sortal.generators.pictures import portray
+from sortal.generators.vae import VAE
 from sortal.kinds.clusterer import Clusterer
+from sortal.messages import drawable
+from sortal.report.cloud import Cloud
 from sortal.report.findings import TYPICAL, Findings
 from sortal.report.truth import Truth, diagonal_order
 
-__all__ = ["cluster_map", "confusion", "examples", "sizes"]
+__all__ = ["cluster_map", "confusion", "examples", "latent", "samples", "sizes", "traversal"]
 
 MAX_ROWS = 40  # clusters, largest first
-MAX_LABEL = 40  # characters
 
 
 def cluster_map(model: Clusterer, X: Any, *, show: Any = None, ax: Axes | None = None) -> Axes:
@@ -36,7 +42,7 @@ def cluster_map(model: Clusterer, X: Any, *, show: Any = None, ax: Axes | None =
         if not (np.abs(taken - middle) < [0.2, 0.04]).all(axis=1).any():
             taken = np.vstack([taken, middle])
             halo = [withStroke(linewidth=3, foreground="white")]
-            name = _label(level.names[column].split(", ")[0])
+            name = drawable(level.names[column].split(", ")[0])
             ax.annotate(name, middle, ha="center", va="center", fontsize=9, path_effects=halo)
     ax.set(aspect="equal", xticks=[], yticks=[], frame_on=False, ylim=ax.get_ylim()[::-1])
     return ax
@@ -50,7 +56,7 @@ def sizes(model: Clusterer, X: Any, *, show: Any = None, ax: Axes | None = None)
     ax = _axes(ax, 8, 1 + 0.28 * len(table))
     bars = ax.barh(range(len(table)), table["size"], color=[colours[c] for c in table["cluster"]])
     ax.bar_label(bars, [f"{value:.2f}" for value in table["stability"]], padding=3, fontsize=8)
-    ax.set_yticks(range(len(table)), map(_label, table["name"]))
+    ax.set_yticks(range(len(table)), map(drawable, table["name"]))
     ax.set(xlabel="Items, with the stability beside each bar", ylim=(len(table) - 0.5, -0.5))
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -69,7 +75,7 @@ def examples(model: Clusterer, X: Any, *, show: Any = None, ax: Axes | None = No
             sheet.paste(square, (step * across + 2, step * down + 2))
     ax = _axes(ax, 7, 0.3 + 0.7 * len(branches))
     ax.imshow(sheet, extent=(0, TYPICAL, len(branches) - 0.5, -0.5))
-    ax.set_yticks(range(len(branches)), map(_label, findings.level.names[:MAX_ROWS]))
+    ax.set_yticks(range(len(branches)), map(drawable, findings.level.names[:MAX_ROWS]))
     ax.set(xticks=[], frame_on=False)
     return ax
 
@@ -88,19 +94,29 @@ def confusion(classes: Any, clusters: Any, *, ax: Axes | None = None) -> Axes:
         ax.text(across, down, counts[down, across], ha="center", va="center", size=8, color=ink)
     size = 9 if is_small else 6
     ax.set_xticks(
-        range(len(names)), map(_label, names), rotation=90 * (max(map(len, names)) > 2), size=size
+        range(len(names)), map(drawable, names), rotation=90 * (max(map(len, names)) > 2), size=size
     )
-    ax.set_yticks(range(len(ids)), map(_label, ids), size=size)
+    ax.set_yticks(range(len(ids)), map(drawable, ids), size=size)
     accuracy = truth.scores(columns)["accuracy"]
     ax.set(xlabel="Known class", ylabel="Cluster", title=f"Accuracy {accuracy:.1%}")
     return ax
 
 
+def samples(model: Generative, X: Any = None) -> Figure:
+    """Draw new images, or new rows against those of `X`, on a figure of their own."""
+    real = None if X is None else model.read(X).items
+    return portray(model.reader_, model.form_, real, *model._exhibit(), figure=pyplot.figure())
+
+
+def traversal(model: InfoGAN, style: int = 0) -> Figure:
+    """Draw a row of images for each cluster, along which one style goes from −1 to 1."""
+    return model._traversal(style, pyplot.figure())
+
+
+def latent(model: VAE, X: Any, classes: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Draw items by their latent vectors, coloured by any `classes`; in 3-D if `ax` is."""
+    return Cloud.of(model, X, classes).draw(_axes(ax, 8, 7))
+
+
 def _axes(ax: Axes | None, width: float, height: float) -> Axes:
     return ax or pyplot.subplots(figsize=(width, height), layout="constrained")[1]
-
-
-def _label(name: object) -> str:
-    """Shorten a user's text, and keep matplotlib from reading $…$ in it as a formula."""
-    text = str(name)
-    return (text if len(text) <= MAX_LABEL else f"{text[:MAX_LABEL]}…").replace("$", r"\$")

@@ -1,11 +1,12 @@
 """The one training loop: the only place where an optimiser steps.
 
 A model describes its learning as a list of `Update`s. A `Trainer` owns all the rest: device,
-precision, randomness, progress and the check for divergence.
+precision, randomness, progress, checkpoints and the check for divergence.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -17,12 +18,14 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from tqdm.auto import tqdm
 
+from sortal.checkpoints import Checkpoint
 from sortal.nn.networks import initialise
 
 Batch = TypeVar("Batch")
 Network = TypeVar("Network", bound=nn.Module)
 
 CHECK_EVERY = 20  # steps; reading a loss makes a GPU wait
+SAVE_EVERY = 20.0  # seconds
 
 
 class DivergenceError(FloatingPointError):
@@ -90,12 +93,29 @@ class Trainer:
             yield from order[: n_rows - n_rows % size].split(size)
 
     def train(
-        self, updates: Sequence[Update[Batch]], batches: Iterator[Batch], n_steps: int, label: str
+        self,
+        updates: Sequence[Update[Batch]],
+        batches: Iterator[Batch],
+        n_steps: int,
+        label: str,
+        *,
+        checkpoint: Checkpoint | None = None,
+        buffers: Iterable[tuple[str, Tensor]] = (),
+        watch: Callable[[int], None] = lambda done: None,
     ) -> None:
-        """Apply each update in turn, `n_steps` times over."""
+        """Apply each update in turn, `n_steps` times over, telling `watch` how many are done.
+
+        A `checkpoint` keeps the parameters, the optimisers, the randomness and named `buffers`. If
+        the terms and the batches depend on nothing else, a resumed fit ends as an unbroken one.
+        """
         optimisers = [_Optimiser(update.parameters, update.optimiser) for update in updates]
         precision = torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device))
-        bar = tqdm(range(n_steps), label, unit="step", leave=False, disable=not self.verbose)
+        learned = (tensor for optimiser in optimisers for tensor in optimiser.state())
+        kept = dict(buffers) | {str(place): tensor for place, tensor in enumerate(learned)}
+        first = checkpoint.restore(kept, self.rng, self.generator) if checkpoint else 0
+        saved_at = time.monotonic()
+        steps, quiet = range(first, n_steps), not self.verbose
+        bar = tqdm(steps, label, n_steps, leave=False, disable=quiet, unit="step", initial=first)
         with bar, torch.inference_mode(False), torch.enable_grad():
             for step in bar:
                 latest: dict[str, Tensor] = {}
@@ -109,6 +129,11 @@ class Trainer:
                         latest.update(terms)
                 if step % CHECK_EVERY == 0 or step == n_steps - 1:
                     bar.set_postfix(_finite_values(latest, step), refresh=False)
+                    is_due = time.monotonic() - saved_at >= SAVE_EVERY or step == n_steps - 1
+                    if checkpoint and is_due:
+                        checkpoint.write(step + 1, kept, self.rng, self.generator)
+                        saved_at = time.monotonic()
+                watch(step + 1)
 
 
 class _Optimiser:
@@ -124,6 +149,9 @@ class _Optimiser:
         self.means = [torch.zeros_like(p) for p in parameters]
         self.squares = [torch.zeros_like(p) for p in parameters]
         self.counts = [p.new_zeros(()) for p in parameters]
+
+    def state(self) -> list[Tensor]:
+        return [*(p.detach() for p in self.parameters), *self.means, *self.squares, *self.counts]
 
     def step(self, loss: Tensor, progress: float) -> None:
         for parameter in self.parameters:

@@ -11,7 +11,7 @@ from sortal.inputs.frames import require_columns
 from sortal.inputs.items import ArrayReader
 from sortal.inputs.reading import Reader
 from sortal.inputs.roles import ROW_NAME
-from sortal.inputs.tables import TableReader
+from sortal.inputs.schema import Schema
 from sortal.messages import quoted
 
 
@@ -38,7 +38,7 @@ def fitting_roles(
     for name, role in given:
         if roles.setdefault(name, role) != role and {roles[name], role} != {"id", "ignore"}:
             raise ValueError(f"Column {quoted(name)} cannot be both {roles[name]} and {role}.")
-    if previous and isinstance(previous.reader_, TableReader):
+    if previous and isinstance(previous.reader_, Schema):
         earlier = {
             c.name: f"date-{c.order}" if c.order else c.role for c in previous.reader_.columns
         }
@@ -52,7 +52,7 @@ def item_ids(
     """Return the column that is named, or else the likeliest one, or else row numbers."""
     present = source.columns.columns
     likely = list(filter(ROW_NAME.fullmatch, present))
-    if isinstance(reader, TableReader):
+    if isinstance(reader, Schema):
         likely += [name for name in reader.names("id") if name in present]
     given = roles or {}
     likely.sort(key=lambda name: (given.get(name) != "id", name.lower() != "id", name == ""))
@@ -70,7 +70,7 @@ def new_items(source: Source, reader: Reader, id_column: str | None, text: Seque
     table = source.columns
     if isinstance(reader, ArrayReader):
         return table[[n for n in table.columns if n != id_column and not ROW_NAME.fullmatch(n)]]
-    if not text or not isinstance(reader, TableReader):
+    if not text or not isinstance(reader, Schema):
         return table
     require_columns(table, text)
     if len(text) != len(known := reader.names("text")):

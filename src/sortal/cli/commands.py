@@ -18,6 +18,8 @@ from sortal.estimator import Estimator
 from sortal.files.names import read_names
 from sortal.files.sources import Source, read_source
 from sortal.files.tables import to_csv
+from sortal.generators.gan import GAN
+from sortal.generators.vae import VAE
 from sortal.kinds.clusterer import Clusterer
 from sortal.kinds.imsat import IMSAT
 from sortal.loading import load
@@ -74,6 +76,8 @@ def predict(
 ) -> None:
     protect([path, model_path, *filter(None, [names])], [output])
     model = _load_model(model_path, encoder).set_params(verbose=sys.stderr.isatty())
+    if isinstance(model, GAN):
+        raise ValueError(f"{model_path} is a GAN, which only makes items. Use sortal generate.")
     if names:
         model, by_cluster = _named(model, names)
     source = read_source(path, [*filter(None, [id_column])], sheet, encoding)
@@ -84,7 +88,12 @@ def predict(
     elif isinstance(model, Hasher):
         codes = [f"0x{code.tobytes().hex()}" for code in model.transform(reading)]
         labels = pl.DataFrame({"id": ids, "code": codes})
-    else:  # IMSAT has no outlier score
+    elif isinstance(model, VAE):
+        latents = pl.DataFrame(
+            model.transform(reading), list(model.get_feature_names_out()), orient="row"
+        )
+        labels = pl.DataFrame({"id": ids, "score": model.score_samples(reading)}).hstack(latents)
+    else:  # IMSAT and InfoGAN have no outlier score
         chances = model.predict_proba(reading)
         labels = label_table(ids, chances.argmax(axis=1), chances.max(axis=1), None)
     labels = labels[reading.kept]
@@ -135,12 +144,10 @@ def _fit(
     print(f"\nWrote {', '.join(written)} to {output}. Open {output / REPORT} to look around.")
 
 
-def _named(
-    model: Clusterer | IMSAT | Hasher, path: Path
-) -> tuple[Clusterer | IMSAT, dict[int, str]]:
+def _named(model: Estimator, path: Path) -> tuple[Clusterer | IMSAT, dict[int, str]]:
     """Return the model at the level that the names are for, once they are seen to be its own."""
-    if isinstance(model, Hasher):
-        raise ValueError("--names is for clusters, and this model gives codes.")
+    if not isinstance(model, Clusterer | IMSAT):
+        raise ValueError(f"--names is for a report's clusters, not for a {type(model).__name__}.")
     names = read_names(path)
     if isinstance(model, Clusterer) and names.level not in (None, model.n_clusters_):
         model = model.cut(names.level or 0)

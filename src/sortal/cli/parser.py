@@ -1,7 +1,9 @@
 """The command's arguments. This module imports nothing slow."""
 
+import json
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
+from typing import Any
 
 from sortal import __version__
 
@@ -21,9 +23,7 @@ def build_parser() -> ArgumentParser:
     _add_input(cluster)
     _add_output(cluster, "DIR", "the folder for the report, the labels and the model")
     _add_roles(cluster)
-    cluster.add_argument(
-        "--truth", metavar="COLUMN", help="known classes, used only to score the result"
-    )
+    _add_truth(cluster)
     cluster.add_argument(
         "--previous",
         type=Path,
@@ -32,7 +32,9 @@ def build_parser() -> ArgumentParser:
     )
     _add_clustering(cluster)
 
-    predict = command("predict", "Give new items their clusters or codes from a saved model.")
+    predict = command(
+        "predict", "Give new items their clusters, codes or latent vectors from a saved model."
+    )
     predict.add_argument("model_path", type=Path, metavar="MODEL", help="a saved model")
     _add_input(predict)
     _add_output(predict, "FILE", "the CSV file to write")
@@ -52,6 +54,8 @@ def build_parser() -> ArgumentParser:
     _define_search(command("search", "Find the most similar items in an index.", "searching"))
     summary = "List near-duplicates within an index, or between new items and an index."
     _define_duplicates(command("duplicates", summary, "searching"))
+    summary = "Make new images or rows like those of an input, or with a saved .sortal generator."
+    _define_generate(command("generate", summary, "generating"))
     return parser
 
 
@@ -100,6 +104,39 @@ def _define_duplicates(parser: ArgumentParser) -> None:
         default=1.0,
         metavar="FACTOR",
         help="scales how different duplicates may be; 0 is exact copies (default: 1)",
+    )
+
+
+def _define_generate(parser: ArgumentParser) -> None:
+    _add_input(parser)
+    _add_output(parser, "DIR", "the folder for the samples, their pictures and the generator")
+    parser.add_argument("-n", type=_positive, help="how many (default: 100 images or 1,000 rows)")
+    parser.add_argument("--cluster", type=_whole, metavar="ID", help="make only this kind")
+    parser.add_argument(
+        "--method",
+        choices=["elastic", "infogan", "gan", "vae"],
+        help="elastic (the default) finds kinds of any size, and infogan equal ones",
+    )
+    parser.add_argument(
+        "--set",
+        dest="settings",
+        action="append",
+        default=[],
+        type=_setting,
+        metavar="NAME=VALUE",
+        help="an argument of the method, such as n_steps=1000 or image_size=128; may be repeated",
+    )
+    parser.add_argument(
+        "--real", type=Path, metavar="INPUT", help="with a saved generator: items to compare with"
+    )
+    _add_truth(parser)
+    _add_roles(parser)
+    _add_clustering(parser, seed=None)
+
+
+def _add_truth(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--truth", metavar="COLUMN", help="known classes, used only to score the result"
     )
 
 
@@ -175,7 +212,7 @@ def _add_output(parser: ArgumentParser, kind: str, text: str, default: str | Non
     )
 
 
-def _add_clustering(parser: ArgumentParser) -> None:
+def _add_clustering(parser: ArgumentParser, seed: int | None = 0) -> None:
     parser.add_argument(
         "-k",
         dest="n_clusters",
@@ -183,11 +220,14 @@ def _add_clustering(parser: ArgumentParser) -> None:
         metavar="K",
         help="the number of clusters (default: found from the data)",
     )
-    _add_fitting(parser)
+    _add_fitting(parser, seed)
 
 
-def _add_fitting(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, default=0, help="the random seed (default: 0)")
+def _add_fitting(parser: ArgumentParser, seed: int | None = 0) -> None:
+    usual = "0 for a fit; a saved generator makes fresh items" if seed is None else seed
+    parser.add_argument(
+        "--seed", type=int, default=seed, help=f"the random seed (default: {usual})"
+    )
     parser.add_argument("--device", default="auto", help="auto (the default), cpu or cuda")
 
 
@@ -196,6 +236,22 @@ def _role(text: str) -> tuple[str, str]:
     if not equals:
         raise ArgumentTypeError(f"expected COLUMN=ROLE, such as zip=category, not {text!r}")
     return column, role
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"expected NAME=VALUE, such as n_steps=1000, not {text!r}")
+    try:
+        return name, json.loads(value.lower().replace("none", "null"))
+    except ValueError:
+        return name, value
+
+
+def _whole(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
 
 
 def _positive(text: str) -> int:

@@ -6,11 +6,12 @@ import polars as pl
 
 from sortal.inputs.items import ArrayReader
 from sortal.inputs.reading import Reader
-from sortal.inputs.tables import TableReader
+from sortal.inputs.schema import Schema
 from sortal.messages import count, printable
 from sortal.report.findings import Findings
 from sortal.report.gallery import Row, words
 from sortal.report.truth import Truth, diagonal_order
+from sortal.types import Floats
 
 SHOWN = 15  # clusters, classes or files
 SHOWN_ROWS = 5  # of a gallery
@@ -18,7 +19,7 @@ SHOWN_ROWS = 5  # of a gallery
 
 def roles(reader: Reader) -> None:
     """Say how the items are read."""
-    if isinstance(reader, TableReader):
+    if isinstance(reader, Schema):
         print("Columns by role (to change one: --role COLUMN=ROLE)")
         for role, names in reader.summary():
             print(f"  {role:10}{printable(names, 2000)}")
@@ -52,6 +53,21 @@ def clusters(table: pl.DataFrame, seconds: float) -> None:
         print(f"and {len(table) - SHOWN} smaller")
     if len(table) == 1:
         print("No split is clearer than in noise. To divide the items anyway, give -k.")
+
+
+def shares(proportions: Floats) -> None:
+    """Show how common each of a generator's first clusters is."""
+    print("\ncluster   share")
+    for cluster, share in enumerate(proportions[:SHOWN]):
+        print(f"{cluster:7}{share:8.1%}  {'#' * max(1, round(12 * share / proportions.max()))}")
+    if len(proportions) > SHOWN:
+        print(f"and {len(proportions) - SHOWN} more")
+
+
+def figures(scores: Mapping[str, float]) -> None:
+    """Show a generator's scores."""
+    named = (f"{name} {value:.3g}" for name, value in scores.items())
+    print(f"Judged by a classifier of the known classes: {', '.join(named)}")
 
 
 def rows(gallery: Sequence[Row], n_rows: int) -> None:

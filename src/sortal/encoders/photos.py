@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from sortal.types import File, Floats
 DEFAULT = "facebook/dinov2-small"
 SIDE = 224  # unless the network's settings say otherwise
 BATCH = {"cpu": 4, "cuda": 64}
+MEASURED = 64  # files, to find a typical size
 
 
 @dataclass(frozen=True)
@@ -76,17 +77,38 @@ class PhotoEncoder:
 
 @dataclass(frozen=True)
 class Pixels:
-    """Shrinks each picture to the size at which a model learns its own image features."""
+    """Brings each picture to one size: by default, that at which a model learns its own features.
+
+    With `crops`, a picture of another shape loses its margins instead of being squeezed.
+    """
+
+    width: int = ImageEncoder.SIDE
+    height: int = ImageEncoder.SIDE
+    crops: bool = False
+
+    @classmethod
+    def like(cls, files: Sequence[File], longest: int) -> Self:
+        """Take the size of a typical picture, shrunk so that no side exceeds `longest`."""
+        some = range(0, len(files), 1 + len(files) // MEASURED)
+        batches = for_each(lambda file: decode(file, longest).size, files, some, {})
+        sizes = [size for batch in batches for size in batch.values()] or [(longest, longest)]
+        typical = np.array(
+            sorted(sizes, key=lambda size: (size[0] / size[1], size))[len(sizes) // 2]
+        )
+        width, height = (typical * min(1, longest / typical.max())).round().clip(min=1)
+        return cls(int(width), int(height), crops=True)
 
     def __str__(self) -> str:
-        return "raw pixels"
+        return f"{self.width} × {self.height} raw pixels"
 
     def __call__(self, files: Sequence[File], work: Work) -> tuple[NDArray[Any], dict[int, str]]:
-        """Return `(n, 28, 28, 3)` bytes of the files that can be read, and why others cannot."""
-        side = ImageEncoder.SIDE
+        """Return `(n, height, width, 3)` bytes of the readable files, and why others are not."""
+        size, method = (self.width, self.height), Image.Resampling.BILINEAR
 
         def shrink(file: File) -> NDArray[np.uint8]:
-            return np.asarray(decode(file, side).resize((side, side), Image.Resampling.BILINEAR))
+            image = decode(file, max(size))
+            resize = ImageOps.fit if self.crops else Image.Image.resize
+            return np.asarray(resize(image, size, method))
 
         skipped: dict[int, str] = {}
         batches = for_each(shrink, files, range(len(files)), skipped)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -54,7 +55,7 @@ def read_table(
     return pl.DataFrame(_unescape(column) for column in table)
 
 
-def to_csv(table: pl.DataFrame) -> bytes:
+def to_csv(table: pl.DataFrame, decimals: int | None = 4) -> bytes:
     """Write a table with an apostrophe before any text that a spreadsheet would run.
 
     >>> to_csv(pl.DataFrame({"id": ["=1+1", "0870", "-5"]})).decode().split()
@@ -63,10 +64,14 @@ def to_csv(table: pl.DataFrame) -> bytes:
     text = cs.string()
     is_number = text.str.contains(r"^-\d+$")
     safe = pl.when(is_number).then(text).otherwise(text.str.replace(f"^({FORMULA})", "'$1"))
-    return table.with_columns(safe).write_csv(float_precision=4).encode()
+    lists = cs.list().cast(pl.List(pl.String)).list.join(", ")
+    table = table.with_columns(safe, ("[" + lists + "]").name.keep())
+    table = table.rename(lambda name: re.sub(f"^({FORMULA})", r"'\1", name))
+    return table.write_csv(float_precision=decimals).encode()
 
 
 def _unescape(column: pl.Series) -> pl.Series:
+    column = column.alias(re.sub(f"^'({FORMULA})", r"\1", column.name))
     is_escaped = column.str.starts_with("'").any()
     return column.str.replace(f"^'({FORMULA})", "$1") if is_escaped else column
 

@@ -19,12 +19,14 @@ from sortal.inputs.frames import TEXT, as_frame, as_texts, is_flat, is_table
 from sortal.inputs.items import ArrayReader, check_array_items
 from sortal.inputs.numbers import decimal_mark
 from sortal.inputs.roles import FEATURES, Column, choose_roles, filled, parse
+from sortal.inputs.rows import RowReader
+from sortal.inputs.schema import Schema
 from sortal.inputs.tables import TableReader
 from sortal.messages import count, listing, quoted
 from sortal.types import File, Ints, Items
 
 FileReader: TypeAlias = PhotoEncoder | Pixels
-Reader: TypeAlias = ArrayReader | TableReader | FileReader
+Reader: TypeAlias = ArrayReader | TableReader | RowReader | FileReader
 
 
 @dataclass(frozen=True)
@@ -79,17 +81,29 @@ def fit_reader(
     if is_table(X):
         table = as_frame(X)
         columns = choose_roles(table, roles or {}, decimal_mark(table))
-    elif roles:
-        raise ValueError("roles name the columns of a table, and these items have none.")
-    elif (texts := as_texts(X)) is not None:
+    elif not roles and (texts := as_texts(X)) is not None:
         table, columns = texts, [Column(TEXT, "text")]
     else:
-        items = check_array_items(X)
-        return Reading(X, ArrayReader(list(items.shape[1:])), items)
+        return _read_array(X, roles)
     if encoder == "pixels":
         raise ValueError("pixels is for photos. The offline encoder for texts is tfidf.")
     reader, items = TableReader.fit(table, columns, encoder, each_column, rng, work)
     return Reading(X, reader, items, table)
+
+
+def fit_reversible_reader(
+    X: Any, roles: Mapping[str, str] | None, longest_side: int, work: Work
+) -> Reading:
+    """As `fit_reader`, but with no encoder, so that numbers can be turned back into items."""
+    if (files := as_files(X)) is not None:
+        return _read_files(files, Pixels.like(files, longest_side), work)
+    if is_table(X):
+        table = as_frame(X)
+        reader = RowReader.fit(table, roles or {}, library=type(X).__module__.partition(".")[0])
+        return Reading(X, reader, reader(table, work), table)
+    if as_texts(X) is not None:
+        raise ValueError("sortal generates images, vectors and table rows, but not texts.")
+    return _read_array(X, roles)
 
 
 def read(X: Any, reader: Reader, work: Work) -> Reading:
@@ -123,6 +137,13 @@ def as_files(X: Any) -> list[File] | None:
     return [file if isinstance(file, zipfile.Path) else Path(file) for file in X]
 
 
+def _read_array(X: Any, roles: Mapping[str, str] | None) -> Reading:
+    if roles:
+        raise ValueError("roles name the columns of a table, and these items have none.")
+    items = check_array_items(X)
+    return Reading(X, ArrayReader(list(items.shape[1:])), items)
+
+
 def _read_files(files: list[File], reader: FileReader, work: Work) -> Reading:
     items, skipped = reader(files, work)
     if skipped:
@@ -144,7 +165,7 @@ def _all_numbers(table: pl.DataFrame) -> NDArray[Any]:
     return numbers.to_numpy()
 
 
-def _name_columns(X: Any, reader: TableReader) -> pl.DataFrame:
+def _name_columns(X: Any, reader: Schema) -> pl.DataFrame:
     """An array or some texts as a table, where only one match to the fit's columns is possible."""
     features = reader.names(*FEATURES)
     if (texts := as_texts(X)) is not None:

@@ -13,11 +13,11 @@ from sortal.encoders import sentences
 from sortal.encoders.pretrained import Pretrained, Work
 from sortal.encoders.sentences import SentenceEncoder
 from sortal.inputs.categories import Category, fit_categories
-from sortal.inputs.frames import require_columns
 from sortal.inputs.items import sample_rows
 from sortal.inputs.numbers import decimal_mark
-from sortal.inputs.roles import FEATURES, ROLES, Column, filled, ordered, parse
+from sortal.inputs.roles import Column
 from sortal.inputs.scaling import ColumnScaling
+from sortal.inputs.schema import Schema, as_matrix, check_cells
 from sortal.inputs.tfidf import Tfidf
 from sortal.messages import count, listing, quoted
 from sortal.types import Floats
@@ -50,11 +50,9 @@ class Block:
 
 
 @dataclass(frozen=True)
-class TableReader:
+class TableReader(Schema):
     """All that a fit learned about turning a table's columns into numbers."""
 
-    columns: list[Column]
-    mark: str | None  # the decimal mark, for new data that does not show its own
     scaling: ColumnScaling | None  # of numbers and dates
     categories: list[Category]
     encoder: SentenceEncoder | Tfidf | None
@@ -100,28 +98,10 @@ class TableReader:
         _report_gaps(table, parsed[self.names("number", "date")])
         return self._join(parsed, self._measures(parsed, list(self._embeddings(parsed, work))))
 
-    def names(self, *roles: str) -> list[str]:
-        """Return the columns that have one of these roles."""
-        return [column.name for column in self.columns if column.role in roles]
-
     def summary(self) -> list[tuple[str, str]]:
         """Return each role in use with its columns, and the encoder."""
-        named: dict[str, list[str]] = {role: [] for role in ROLES}
-        for column in self.columns:
-            why = f" ({column.why})" if column.why else ""
-            named[column.role].append(f"{column.name or '(unnamed)'}{why}")
-        lines = [(role, listing(names, 40)) for role, names in named.items() if names]
+        lines = super().summary()
         return [*lines, ("encoder", str(self.encoder))] if self.encoder else lines
-
-    def parse(self, table: pl.DataFrame) -> pl.DataFrame:
-        """Return the features as their roles read them."""
-        require_columns(table, self.names(*FEATURES))
-        mark = decimal_mark(table) or self.mark
-        return pl.DataFrame(
-            parse(table[column.name], ordered(column, table[column.name]), mark)
-            for column in self.columns
-            if column.role in FEATURES
-        )
 
     def _texts(self, parsed: pl.DataFrame) -> pl.Series:
         texts = [parsed[name] for name in self.names("text")]
@@ -151,16 +131,7 @@ class TableReader:
 
 
 def _matrix(lists: pl.Series, width: int | None) -> Floats:
-    lengths = lists.list.len()
-    width = width or next(iter(lengths.drop_nulls()), 1)
-    if (odd := lengths != width).any():
-        row = odd.arg_true()[0]
-        raise ValueError(
-            f"Column {quoted(lists.name)} has {lengths[row]} values in data row {row + 1}, where "
-            f"{width} were expected."
-        )
-    matrix = np.full((len(lists), width), np.nan, np.float32)
-    matrix[lists.is_not_null().to_numpy()] = lists.drop_nulls().list.to_array(width).to_numpy()
+    matrix = as_matrix(lists, width)
     if gaps := int((~np.isfinite(matrix).all(axis=1)).sum()):
         warnings.warn(
             f"Filled the gaps in {count(gaps, 'vector')} of column {quoted(lists.name)} "
@@ -171,24 +142,8 @@ def _matrix(lists: pl.Series, width: int | None) -> Floats:
 
 
 def _report_gaps(table: pl.DataFrame, numbers: pl.DataFrame) -> None:
-    gappy = [column for column in numbers if column.has_nulls()]
-    for column in gappy:
-        if table[column.name].dtype != pl.String:
-            continue
-        cells = filled(table[column.name])
-        if len(rows := (column.is_null() & cells.is_not_null()).arg_true()):
-            place = f"{quoted(cells[rows[0]])} in data row {rows[0] + 1}"
-            if len(rows) > max(2, cells.count() / 2) or len(rows) == cells.count():
-                raise ValueError(
-                    f"Column {quoted(column.name)} should hold numbers or dates, but has {place}. "
-                    "Correct it, or fit with another role for it."
-                )
-            warnings.warn(
-                f"Column {quoted(column.name)} has {count(len(rows), 'cell')} that cannot be read, "
-                f"such as {place}.",
-                stacklevel=2,
-            )
-    if gappy:
+    check_cells(table, numbers)
+    if gappy := [column for column in numbers if column.has_nulls()]:
         n_gaps = sum(column.null_count() for column in gappy)
         warnings.warn(
             f"Filled {n_gaps:,} missing or infinite values with their column's median, in "

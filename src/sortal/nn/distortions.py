@@ -4,7 +4,9 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import affine_grid, grid_sample, pad
+from torch.nn.functional import affine_grid, avg_pool2d, grid_sample, pad
+
+from sortal.nn.noise import normal, uniform
 
 
 def distort(
@@ -22,18 +24,18 @@ def distort(
     """
     n, _, height, width = images.shape
 
-    def uniform(limit: float, *shape: int) -> Tensor:
-        return limit * (2 * torch.rand(n, *shape, generator=generator, device=images.device) - 1)
+    def up_to(limit: float, *shape: int) -> Tensor:
+        return limit * uniform(generator, n, *shape)
 
     identity = torch.eye(2, device=images.device)
     quarter_turn = images.new_tensor([[0, -1], [1, 0]])
     sides = images.new_tensor([width, height])
     with torch.autocast(images.device.type, enabled=False):  # bfloat16 cannot address a pixel
-        angle = uniform(math.radians(rotation), 1, 1)
+        angle = up_to(math.radians(rotation), 1, 1)
         turn = angle.cos() * identity + angle.sin() * quarter_turn
-        stretch = identity * (1 + uniform(zoom, 2, 2)) + (1 - identity) * uniform(shear, 2, 2)
+        stretch = identity * (1 + up_to(zoom, 2, 2)) + (1 - identity) * up_to(shear, 2, 2)
         linear = turn @ stretch * sides / sides[:, None]  # the grid runs from −1 to 1 on each side
-        maps = torch.cat([linear, uniform(2 * shift, 2, 1)], dim=2)
+        maps = torch.cat([linear, up_to(2 * shift, 2, 1)], dim=2)
         # One product with the identity's grid is ten times as fast as `affine_grid` on them all.
         plain = affine_grid(torch.eye(2, 3).to(maps)[None], [1, 1, height, width], False)
         grid = maps @ pad(plain.view(-1, 2), (0, 1), value=1).T
@@ -41,8 +43,15 @@ def distort(
         return grid_sample(images, grid, padding_mode="border", align_corners=False)
 
 
+def thicken(images: Tensor, generator: torch.Generator, amount: float) -> Tensor:
+    """Move the edges in each image toward its light or its dark side. Values span −1 to 1."""
+    nearby = avg_pool2d(images, 3, stride=1, padding=1, count_include_pad=False)
+    at_edge = (1 - 0.75 * nearby.square()).relu()
+    return (images + amount * uniform(generator, len(images), 1, 1, 1) * at_edge).clamp(-1, 1)
+
+
 def relight(images: Tensor, generator: torch.Generator, amount: float = 0.15) -> Tensor:
     """Change each image's contrast about its own mean, and its brightness, by about `amount`."""
-    noise = torch.randn(2, len(images), 1, 1, 1, generator=generator, device=images.device)
+    noise = normal(generator, 2, len(images), 1, 1, 1)
     mean = images.mean(dim=(2, 3), keepdim=True)
     return (images - mean) * (amount * noise[0]).exp() + mean + amount * noise[1]

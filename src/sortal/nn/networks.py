@@ -23,13 +23,35 @@ class Dense(nn.Linear):
         """Leave the weights to `initialise`: torch would draw them from its global generator."""
 
 
+class ExactDense(Dense):
+    """A linear layer that stays in float32 while the rest trains in bfloat16."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        with torch.autocast(inputs.device.type, enabled=False):
+            return super().forward(inputs.float())
+
+
 class Convolution(nn.Conv2d):
-    """A padded convolution with no bias, for use before batch norm."""
+    """A padded convolution. Before batch norm it needs no bias."""
 
     gain = 1 / 3
 
-    def __init__(self, n_inputs: int, n_outputs: int, size: int, stride: int) -> None:
-        super().__init__(n_inputs, n_outputs, size, stride, padding=size // 2, bias=False)
+    def __init__(
+        self, n_inputs: int, n_outputs: int, size: int, stride: int, bias: bool = False
+    ) -> None:
+        super().__init__(n_inputs, n_outputs, size, stride, padding=(size - 1) // 2, bias=bias)
+
+    def reset_parameters(self) -> None:
+        """Leave the weights to `initialise`."""
+
+
+class Upconvolution(nn.ConvTranspose2d):
+    """Doubles a map's sides, for use before batch norm."""
+
+    gain = 1 / 3
+
+    def __init__(self, n_inputs: int, n_outputs: int) -> None:
+        super().__init__(n_inputs, n_outputs, kernel_size=4, stride=2, padding=1, bias=False)
 
     def reset_parameters(self) -> None:
         """Leave the weights to `initialise`."""
@@ -129,7 +151,7 @@ class ImageEncoder(nn.Module):
 def initialise(network: nn.Module, generator: torch.Generator) -> None:
     """Draw a network's first weights."""
     for layer in network.modules():
-        if isinstance(layer, Dense | Convolution):
+        if isinstance(layer, Dense | Convolution | Upconvolution):
             spread = math.sqrt(layer.gain / layer.weight[0].numel())
             nn.init.normal_(layer.weight, std=spread, generator=generator)
             if layer.bias is not None:

@@ -13,3 +13,11 @@ def info_nce(a: Tensor, b: Tensor, temperature: float) -> Tensor:
     logits = (normalize(a.float()) @ normalize(b.float()).T).float() / temperature
     own = torch.arange(len(a), device=a.device)
     return (cross_entropy(logits, own) + cross_entropy(logits.T, own)) / 2
+
+
+def nt_xent(a: Tensor, b: Tensor, temperature: float) -> Tensor:
+    """As `info_nce`, but each row picks its partner among all other rows of both `a` and `b`."""
+    rows = normalize(torch.cat([a, b]).float())
+    own = torch.eye(len(rows), dtype=torch.bool, device=a.device)
+    logits = ((rows @ rows.T).float() / temperature).masked_fill(own, -torch.inf)
+    return cross_entropy(logits, torch.arange(len(rows), device=a.device).roll(len(a)))

@@ -27,3 +27,9 @@ def consistency(logits: Tensor, augmented: Tensor) -> Tensor:
     log_p = logits.detach().float().log_softmax(dim=1)
     log_augmented = augmented.float().log_softmax(dim=1)
     return torch.sum(log_p.exp() * (log_p - log_augmented), dim=1).mean()
+
+
+def cosine_disagreement(logits: Tensor, augmented: Tensor) -> Tensor:
+    """mean_i 1 − cos(p_i, p'_i), with gradients through both."""
+    chances = logits.float().softmax(dim=1), augmented.float().softmax(dim=1)
+    return 1 - torch.cosine_similarity(*chances).mean()

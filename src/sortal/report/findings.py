@@ -127,7 +127,7 @@ class Findings:
             if (key := leaves.tobytes()) not in self._branches:
                 self._branches[key] = self._branch(leaves)
             branches.append(self._branches[key])
-        return Level(columns, ids, stability, [_colour(line) for line in lines.tolist()], branches)
+        return Level(columns, ids, stability, [colour(line) for line in lines.tolist()], branches)
 
     def _branch(self, leaves: Ints) -> Branch:
         rows, chances, centrality = self._candidates
@@ -186,7 +186,7 @@ def _rank_within(groups: Ints, keys: Floats) -> Ints:
     return ranks
 
 
-def _colour(number: int) -> str:
+def colour(number: int) -> str:
     """A dozen chosen colours, and then steps of the golden angle."""
     if number < len(chosen := PALETTE.split()):
         return f"#{chosen[number]}"

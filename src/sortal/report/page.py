@@ -1,7 +1,6 @@
 """The report: one HTML file, with its style, script and data inside."""
 
 import base64
-import hashlib
 import json
 import zlib
 from collections.abc import Mapping
@@ -17,7 +16,7 @@ from sortal.inputs.tables import TableReader
 from sortal.kinds.clusterer import Clusterer
 from sortal.report.findings import Branch, Findings, Level
 from sortal.report.previews import MAX_FIELDS, captions, thumbnails
-from sortal.report.templates import asset, fill
+from sortal.report.templates import fill
 from sortal.report.truth import Truth, diagonal_order
 from sortal.types import Ints
 
@@ -60,7 +59,6 @@ def render(
     findings: Findings, ids: pl.Series, truth: Truth | None, skipped: Mapping[str, str], title: str
 ) -> bytes:
     """Return the page. Users' text is only ever data to its script, never markup."""
-    script = "\n".join(map(asset, SCRIPTS))
     data = _data(findings, ids.cast(pl.String).fill_null(""), truth) | {
         "skipped": [*skipped.items()]
     }
@@ -70,13 +68,7 @@ def render(
         ),
         3,
     )
-    return fill(
-        "page",
-        title,
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=base64.b64encode(packed).decode(),
-    )
+    return fill("page", title, SCRIPTS, data=base64.b64encode(packed).decode())
 
 
 def _data(findings: Findings, ids: pl.Series, truth: Truth | None) -> dict[str, Any]:

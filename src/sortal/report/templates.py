@@ -1,5 +1,8 @@
 """Filling in the pages that stand in `assets`."""
 
+import base64
+import hashlib
+from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -9,8 +12,10 @@ def asset(name: str) -> str:
     return (files("sortal.report") / "assets" / name).read_text("utf-8")
 
 
-def fill(name: str, title: str, **markup: str) -> bytes:
-    """Return a page with its title and its style. The caller makes the other fields safe."""
+def fill(name: str, title: str, scripts: Sequence[str] = (), **markup: str) -> bytes:
+    """Return a page with its title, style and scripts. The caller makes the other fields safe."""
+    markup["script"] = script = "\n".join(map(asset, scripts))
+    markup["script_hash"] = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     style = asset("theme.css") + asset(f"{name}.css")
     page = Template(asset(f"{name}.html")).substitute(markup, title=escape(title), style=style)
     return page.encode(errors="replace")

@@ -1,0 +1,159 @@
+"""The command that fits or loads a generator, and writes what it makes."""
+
+import re
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sortal.atomic import replace_files
+from sortal.cli import printing
+from sortal.cli.columns import fitting_roles, given_roles, new_items
+from sortal.cli.results import protect, skipped_files
+from sortal.cli.samples import GENERATOR, IMAGES, NAMES, latent_files, sample_files
+from sortal.files.sources import Source, read_source
+from sortal.generators.base import CHECKPOINT, Generative
+from sortal.generators.elastic import ElasticInfoGAN
+from sortal.generators.gan import GAN
+from sortal.generators.infogan import InfoGAN
+from sortal.report.judge import score_generator
+from sortal.generators.vae import VAE
+from sortal.inputs.reading import Reading
+from sortal.loading import load
+from sortal.messages import count, listing, quoted
+from sortal.report.truth import Truth
+
+METHODS: dict[str, type[Generative]] = {
+    "elastic": ElasticInfoGAN,
+    "infogan": InfoGAN,
+    "gan": GAN,
+    "vae": VAE,
+}
+PROGRESS = "progress"
+
+
+def generate(
+    path: Path,
+    output: Path,
+    n: int | None,
+    cluster: int | None,
+    method: str | None,
+    n_clusters: int | None,
+    settings: Sequence[tuple[str, Any]],
+    real: Path | None,
+    truth: str | None,
+    id_column: str | None,
+    ignore: Sequence[str],
+    text: Sequence[str],
+    role: Sequence[tuple[str, str]],
+    sheet: str | None,
+    encoding: str | None,
+    encoder: str | None,
+    seed: int | None,
+    device: str,
+) -> None:
+    is_saved = path.suffix == ".sortal"
+    data = real if is_saved else path
+    named = {"n_clusters": n_clusters, "encoder": encoder}
+    arguments = {name: value for name, value in named.items() if value is not None} | dict(settings)
+    if is_saved and (method or arguments or ignore or text or role):
+        raise ValueError(f"{path} is fitted already. To change how, give the data instead.")
+    if real and not is_saved:
+        raise ValueError("--real goes with a saved model. A fit is compared with its own input.")
+    if truth and not data:
+        raise ValueError("--truth names a column of the real items. Give those with --real.")
+    model = _load(path) if is_saved else _build(method or "elastic", arguments, seed or 0, device)
+    model.set_params(verbose=sys.stderr.isatty())
+    _check_cluster(model, cluster)
+    reading = known = None
+    if data:
+        _protect(data, output)
+        source = read_source(data, [*filter(None, [id_column, truth]), *ignore], sheet, encoding)
+        if truth:
+            Truth.of(known := source.column(truth))  # a column that cannot be classes fails now
+        if is_saved:
+            reading = model.read(new_items(source, model.reader_, id_column, ()))
+        else:
+            roles = fitting_roles(
+                source, given_roles(id_column, [truth, *ignore], text, role), None
+            )
+            reading = _fit(model.set_params(roles=roles), source, output)
+
+    files = sample_files(model, reading, n, cluster, seed if is_saved else seed or 0)
+    if isinstance(model, VAE) and reading:
+        files |= latent_files(model, reading, known, path.resolve().name)
+    _write(output, files)
+    if reading and known is not None:
+        printing.figures(score_generator(model, reading, known))
+
+
+def _build(method: str, arguments: dict[str, Any], seed: int, device: str) -> Generative:
+    model = METHODS[method](random_state=seed, device=device)
+    known = set(model.get_params()) - {"roles", "random_state", "device", "verbose"}
+    if unknown := sorted(set(arguments) - known):
+        raise ValueError(
+            f"--method {method} has no setting {quoted(unknown[0])}. "
+            f"It has {listing(sorted(known), 20)}."
+        )
+    return model.set_params(**arguments)
+
+
+def _load(path: Path) -> Generative:
+    if not isinstance(model := load(path), Generative):
+        raise ValueError(
+            f"{path} is a {type(model).__name__}, which makes no items. Give the data."
+        )
+    return model
+
+
+def _check_cluster(model: Generative, cluster: int | None) -> None:
+    """Refuse before the fit what could only fail after it."""
+    if cluster is None:
+        return
+    if not isinstance(model, InfoGAN):
+        raise ValueError(f"A {type(model).__name__} has no clusters. Use --method elastic.")
+    if isinstance(model.n_clusters, int) and cluster >= model.n_clusters:
+        raise ValueError(f"There is no cluster {cluster}. Choose from 0 to {model.n_clusters - 1}.")
+
+
+def _protect(data: Path, output: Path) -> None:
+    protect([data], [output / name for name in NAMES])
+    given, folder = data.resolve(), output.resolve()
+    if folder.is_relative_to(given) or given.is_relative_to(folder / IMAGES):
+        raise ValueError(f"Generated files would get among those of {data}. Give -o another place.")
+
+
+def _fit(model: Generative, source: Source, output: Path) -> Reading:
+    """Fit and save, so that nothing that fails later costs the fit."""
+    progress, start = output / PROGRESS, time.perf_counter()
+    reading = model.read(source.items, fitting=True)
+    printing.roles(reading.reader)
+    printing.skipped(skipped_files(source, reading))
+    progress.mkdir(parents=True, exist_ok=True)
+    if (progress / CHECKPOINT).exists():
+        print(f"Found {progress / CHECKPOINT}.", flush=True)
+    print(
+        f"Pictures appear in {progress} as it learns. If stopped, repeat the command.", flush=True
+    )
+    verbose = model.fit(reading, progress=progress).verbose
+    model.set_params(verbose=False).save(output / GENERATOR)
+    model.set_params(verbose=verbose)
+    (progress / CHECKPOINT).unlink()
+    print(
+        f"Fitted {type(model).__name__} to {count(len(reading.kept), 'item')} "
+        f"({time.perf_counter() - start:.0f} s), and saved it as {output / GENERATOR}."
+    )
+    if isinstance(model, InfoGAN):
+        printing.shares(model.proportions_)
+    return reading
+
+
+def _write(output: Path, files: dict[str, bytes]) -> None:
+    """Write the files, and take away the images of an earlier, larger run."""
+    replace_files({output / name: content for name, content in files.items()})
+    for earlier in (output / IMAGES).glob("sample-*.png"):
+        if re.fullmatch(r"sample-\d{6}", earlier.stem) and f"{IMAGES}/{earlier.name}" not in files:
+            earlier.unlink()
+    names = dict.fromkeys(re.sub("/.*", "/", name) for name in files)
+    print(f"\nWrote {listing(names, 10)} to {output}.")

@@ -1,0 +1,74 @@
+"""The files that `sortal generate` writes."""
+
+import io
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sortal.files.tables import to_csv
+from sortal.generators.base import SHOWN_IMAGES, Generative
+from sortal.generators.infogan import InfoGAN
+from sortal.generators.intensities import Intensities
+from sortal.generators.pictures import as_bytes, new_figure, portray, to_png
+from sortal.generators.vae import VAE
+from sortal.inputs.items import ArrayReader
+from sortal.inputs.reading import Reading
+from sortal.inputs.rows import RowReader
+from sortal.report.cloud import Cloud
+
+GENERATOR, IMAGES = "generator.sortal", "images"
+TABLE, ARRAY, PICTURE = "samples.csv", "samples.npy", "samples.png"
+NAMES = GENERATOR, TABLE, ARRAY, PICTURE
+N_IMAGES, N_ROWS = 100, 1000  # by default
+MAX_IMAGES = 100_000
+SHOWN_STYLES = 4
+
+
+def sample_files(
+    model: Generative, real: Reading | None, n: int | None, cluster: int | None, seed: int | None
+) -> dict[str, bytes]:
+    """Return the samples and their pictures, by file name."""
+    reader, form, is_images = model.reader_, model.form_, len(model.form_.shape) > 1
+    n = n or (N_IMAGES if is_images else N_ROWS)
+    if is_images and n > MAX_IMAGES:
+        raise ValueError(f"One run writes at most {MAX_IMAGES:,} images. Lower -n.")
+    made, clusters = model._draw(n, seed, cluster)
+    files, table = {}, reader.frame(made) if isinstance(reader, RowReader) else pl.DataFrame()
+    if isinstance(reader, ArrayReader):
+        np.save(content := io.BytesIO(), made)
+        files[ARRAY] = content.getvalue()
+    if isinstance(form, Intensities) and is_images:
+        names = [f"{IMAGES}/sample-{number:06}.png" for number in range(n)]
+        files |= dict(zip(names, map(to_png, as_bytes(form, made)), strict=True))
+        table = pl.DataFrame({"file": names})
+    if clusters is not None:
+        name = "cluster"
+        while name in table.columns:
+            name = f"generated_{name}"
+        table = table.with_columns(pl.Series(name, clusters))
+    if table.width:
+        files[TABLE] = to_csv(table, decimals=None)
+
+    shown: Any = (made, clusters)
+    if is_images:  # a row for each cluster says more than a jumble
+        shown = (
+            model._exhibit()
+            if clusters is not None and cluster is None
+            else (made[:SHOWN_IMAGES], None)
+        )
+    items = real and real.items
+    if real and isinstance(model, InfoGAN) and cluster is not None and not is_images:
+        items = real.items[model.predict(real) == cluster]
+    files[PICTURE] = to_png(portray(reader, form, items, *shown))
+    if isinstance(model, InfoGAN) and is_images:
+        for style in range(min(model.latents_.n_styles, SHOWN_STYLES)):
+            files[f"style-{style}.png"] = to_png(model._traversal(style))
+    return files
+
+
+def latent_files(model: VAE, real: Reading, classes: Any, title: str) -> dict[str, bytes]:
+    """Return the real items' latent vectors in 2-D and in 3-D, by file name."""
+    cloud, figure = Cloud.of(model, real, classes), new_figure(8, 7)
+    cloud.draw(figure.subplots())
+    return {"latent.png": to_png(figure), "latent.html": cloud.page(title)}

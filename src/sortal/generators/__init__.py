@@ -1,0 +1,1 @@
+"""The VAE and the GAN family: models that make new items."""

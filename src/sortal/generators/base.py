@@ -1,0 +1,204 @@
+"""What the generators share: reading items both ways, fitting with checkpoints, and sampling."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from sortal import __version__
+from sortal.atomic import replace_files
+from sortal.checkpoints import Checkpoint
+from sortal.encoders.pretrained import Work
+from sortal.estimator import Estimator, in_blocks
+from sortal.generators.forms import Batch, Form, batches, fit_form
+from sortal.generators.latents import Latents
+from sortal.generators.pictures import portray, to_png
+from sortal.inputs.reading import Reading, fit_reversible_reader
+from sortal.inputs.rows import RowReader
+from sortal.nn.generative import Decoder
+from sortal.training import Trainer, Update
+from sortal.types import Ints
+
+MAX_SIDE = 128
+MAX_COLUMNS = 20_000
+MAX_SAMPLE_VALUES = 2**30  # in one call
+CHECKPOINT = "checkpoint.safetensors"
+N_PICTURES = 10  # in the course of a fit
+SHOWN_IMAGES, SHOWN_ROWS = 100, 2000  # in a picture
+
+#: Made items as the reader would give them, and their clusters if the model has any.
+Drawn: TypeAlias = tuple[NDArray[Any], Ints | None]
+
+
+@dataclass(frozen=True)
+class Course:
+    """One fit's items and trainer, and the folder where it leaves its state and its pictures."""
+
+    reading: Reading
+    items: NDArray[Any]
+    trainer: Trainer
+    checkpoint: Checkpoint | None
+
+
+class Generative(Estimator):
+    """An estimator with a decoder, from latent vectors to items."""
+
+    image_size: int
+    n_steps: int | None
+    batch_size: int | None
+    learning_rate: float | None
+    encoder = None
+    form_: Form
+    latents_: Latents
+    decoder_: Decoder
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Estimator._parameter_constraints,
+        "image_size": [Interval(Integral, 1, MAX_SIDE, closed="both")],
+        "n_steps": [Interval(Integral, 1, None, closed="left"), None],
+        "batch_size": [Interval(Integral, 2, None, closed="left"), None],
+        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
+    }
+
+    def fit(self, X: Any, y: None = None, *, progress: str | PathLike[str] | None = None) -> Self:
+        """Learn to make items like `X`.
+
+        In a `progress` folder the fit keeps a checkpoint, from which the same call goes on after a
+        stop, and ten pictures of fixed latent vectors.
+        """
+        reading = self.read(X, fitting=True)
+        items = _check_size(reading.items)
+        trainer = Trainer(self.random_state, self.device, self.verbose)
+        checkpoint = None
+        if progress is not None:
+            checkpoint = Checkpoint(Path(progress) / CHECKPOINT, self._key(items, trainer))
+            if not checkpoint.has_begun():
+                for earlier in Path(progress).glob(f"step-{'[0-9]' * 6}.png"):
+                    earlier.unlink()
+        self._adopt(reading)
+        self.form_ = fit_form(reading.reader, items)
+        self._learn(Course(reading, items, trainer, checkpoint))
+        return self
+
+    def sample(self, n: int = 1, random_state: Any = None) -> Any:
+        """Return `n` new items in the form and units of the fit's. Unseeded, each call differs."""
+        return self._present(self._draw(n, random_state)[0])
+
+    def _learn(self, course: Course) -> object:
+        raise NotImplementedError
+
+    def _values(self, outputs: Tensor, generator: torch.Generator) -> Tensor:
+        """The decoder's outputs → a draw of what the networks see."""
+        raise NotImplementedError
+
+    def _draw(self, n: int, random_state: Any, cluster: Any = None) -> Drawn:
+        generator = self._start_drawing(n, random_state)
+        made = self._decode(n, lambda rows: self.latents_.noise(generator, len(rows)), generator)
+        return made, None
+
+    def _exhibit(self) -> Drawn:
+        """Return items for a picture, from fixed latent vectors."""
+        return self._draw(SHOWN_IMAGES if len(self.form_.shape) > 1 else SHOWN_ROWS, 0)
+
+    def _start_drawing(self, n: int, random_state: Any) -> torch.Generator:
+        check_is_fitted(self)
+        most = MAX_SAMPLE_VALUES // int(np.prod(self.form_.shape))
+        check_scalar(n, "n", Integral, min_val=1, max_val=most)
+        fresh = np.random.RandomState()  # None would draw on NumPy's global generator
+        return Trainer(fresh if random_state is None else random_state, "cpu").generator
+
+    def _decode(self, n: int, latents: Callable[[Ints], Tensor], generator: Any) -> NDArray[Any]:
+        """Make `n` items, a block at a time. `latents` gives the vectors for a block's rows."""
+        device = self.decoder_.reference.device
+
+        def decode(rows: Any) -> NDArray[Any]:
+            outputs = self.decoder_(latents(rows).to(device)).cpu()
+            return self.form_.decode(self._values(outputs, generator).numpy())
+
+        return in_blocks(decode, np.arange(n), self.verbose, like=self.form_.shape)
+
+    def _present(self, items: NDArray[Any]) -> Any:
+        return self.reader_.table(items) if isinstance(self.reader_, RowReader) else items
+
+    def _encode(self, items: Any) -> Tensor:
+        return torch.from_numpy(self.form_.encode(_dense(items)))
+
+    def _train(
+        self,
+        course: Course,
+        networks: nn.Module,
+        updates: Sequence[Update[Batch]],
+        n_steps: int,
+        batch_size: int,
+    ) -> None:
+        """Run the loop on batches of rows and their values, and leave the networks ready to use."""
+        items, trainer, checkpoint = course.items, course.trainer, course.checkpoint
+        self.n_steps_ = n_steps = self.n_steps or n_steps
+        stops = {n_steps * (1 + one) // N_PICTURES for one in range(N_PICTURES)}
+
+        def watch(done: int) -> None:
+            if checkpoint and done in stops:
+                networks.eval()
+                picture = to_png(portray(self.reader_, self.form_, items, *self._exhibit()))
+                replace_files({checkpoint.path.with_name(f"step-{done:06}.png"): picture})
+                networks.train()
+
+        trainer.train(
+            updates,
+            batches(self.form_, items, self.batch_size or batch_size, trainer),
+            n_steps,
+            type(self).__name__,
+            checkpoint=checkpoint,
+            buffers=networks.named_buffers(),
+            watch=watch,
+        )
+        networks.eval().cpu()
+
+    def _fit_reader(self, X: Any, rng: np.random.Generator, work: Work) -> Reading:
+        return fit_reversible_reader(X, self.roles, self.image_size, work)
+
+    def _key(self, items: NDArray[Any], trainer: Trainer) -> str:
+        settings = self._arguments() | {"verbose": None, "device": trainer.device.type}
+        about = __version__, type(self).__name__, settings, items.shape, items.dtype
+        digest = hashlib.sha256(repr(about).encode())
+        digest.update(np.ascontiguousarray(items).data)
+        return digest.hexdigest()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags
+
+
+def _dense(items: Any) -> NDArray[Any]:
+    if not isinstance(items, np.ndarray):
+        raise ValueError("Generators do not take sparse matrices. Give X.toarray(), if that fits.")
+    return items
+
+
+def _check_size(given: Any) -> NDArray[Any]:
+    items = _dense(given)
+    if len(items) < 2:
+        raise ValueError("A generator needs at least 2 items; got n_samples=1.")
+    if items.ndim > 2 and max(items.shape[1:3]) > MAX_SIDE:
+        raise ValueError(
+            f"The images are {items.shape[1]} × {items.shape[2]}, and generators take up to "
+            f"{MAX_SIDE} × {MAX_SIDE}. Shrink them, or give them as files."
+        )
+    if items.shape[1] > MAX_COLUMNS:
+        raise ValueError(
+            f"The items have {items.shape[1]:,} columns, and generators take up to "
+            f"{MAX_COLUMNS:,}. Give images as (n, h, w) or (n, h, w, c)."
+        )
+    return items

@@ -1,0 +1,163 @@
+"""The two players of a GAN. A variant extends the views that the critic reads, and the terms."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from sortal.generators.forms import Batch, Form
+from sortal.generators.latents import Latents
+from sortal.nn.generative import Decoder, Trunk
+from sortal.nn.networks import Dense
+from sortal.nn.stabilisers import MinibatchDiscrimination, normalise_spectra
+from sortal.objectives.adversarial import feature_matching, hinge, historical_distance, logistic
+from sortal.training import Adam, Trainer, Update
+from sortal.types import Ints
+
+Named = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The sizes and rates that suit a kind of item."""
+
+    latents: Latents
+    decoder_sizes: list[int]
+    trunk_sizes: list[int]
+    batch_size: int
+    n_steps: int
+    learning_rate: float
+    critic_rate: float  # as a factor on that
+    betas: tuple[float, float]
+
+
+IMAGES = Recipe(Latents(62), [256], [256], 64, 6000, 0.002, 1.0, (0.0, 0.99))
+ROWS = Recipe(Latents(32, 256), [128] * 3, [128] * 3, 256, 4000, 3e-4, 7.0, (0.5, 0.99))
+
+
+@dataclass(frozen=True)
+class Techniques:
+    """The ways to steady a GAN, as `GAN` describes them."""
+
+    spectral_norm: bool
+    feature_matching: bool = False
+    minibatch_discrimination: bool = False
+    historical_averaging: float = 0.0
+    label_smoothing: float | None = None
+    virtual_batch_norm: bool = False
+
+
+def fade(progress: float) -> float:
+    """Keep the full rate for half of training, then fall linearly to zero."""
+    return min(1.0, 2 * (1 - progress))
+
+
+class Game(nn.Module):
+    """A decoder makes items, and a critic's trunk reads named views of real and made ones."""
+
+    weights: ClassVar[Mapping[str, float]] = {}
+
+    def __init__(
+        self, form: Form, recipe: Recipe, techniques: Techniques, trainer: Trainer
+    ) -> None:
+        super().__init__()
+        self.form, self.recipe, self.techniques = form, recipe, techniques
+        self.generator = trainer.generator
+        sizes = [recipe.latents.size, *recipe.decoder_sizes]
+        self.decoder = Decoder(sizes, form.shape, techniques.virtual_batch_norm)
+        self.trunk = Trunk(form.shape, recipe.trunk_sizes)
+        width, self.verdict = self.trunk.n_features, nn.Sequential()
+        if techniques.minibatch_discrimination:
+            self.verdict.append(layer := MinibatchDiscrimination(width))
+            width += layer.n_kernels
+        self.verdict.append(Dense(width, 1, gain=1 / 3))
+        trainer.start(self)
+        if techniques.virtual_batch_norm:
+            self.decoder.reference = self.draw_latents(len(self.decoder.reference))
+        if techniques.spectral_norm:
+            normalise_spectra(self.trunk)
+            normalise_spectra(self.verdict[-1])
+        self.histories = nn.ModuleList()
+        self.made: Named = {}
+
+    def updates(self, learning_rate: float) -> list[Update[Batch]]:
+        """The critic's turn, then the decoder's. Both use the same made items, to spare a pass."""
+        own = self.decoder_side()
+        others = [p for p in self.parameters() if not any(p is one for one in own)]
+        betas, rate = self.recipe.betas, self.recipe.critic_rate * learning_rate
+        weights = {**self.weights, "history": self.techniques.historical_averaging}
+        if self.techniques.historical_averaging:
+            self.histories.extend([History(others), History(own)])
+        return [
+            Update(others, self.critic_turn, Adam(rate, betas, schedule=fade), weights),
+            Update(own, self.decoder_turn, Adam(learning_rate, betas, schedule=fade), weights),
+        ]
+
+    def decoder_side(self) -> list[nn.Parameter]:
+        return list(self.decoder.parameters())
+
+    def critic_turn(self, batch: Batch) -> Named:
+        rows, real = batch
+        self.made = self.made_views(len(real))
+        made = {name: view.detach() for name, view in self.made.items()}
+        features = self.read(self.real_views(real) | made)
+        return self.critic_terms(features, rows) | self._history_terms(0)
+
+    def decoder_turn(self, batch: Batch) -> Named:
+        real = {"real": batch[1]} if self.techniques.feature_matching else {}
+        return self.decoder_terms(self.read(real | self.made)) | self._history_terms(1)
+
+    def read(self, views: Named) -> Named:
+        """Return the features of each view, all from one pass."""
+        features = self.trunk(torch.cat(list(views.values())))
+        return dict(zip(views, features.chunk(len(views)), strict=True))
+
+    def draw_latents(self, n: int) -> Tensor:
+        return self.recipe.latents.noise(self.generator, n)
+
+    def real_views(self, real: Tensor) -> Named:
+        return {"real": real}
+
+    def made_views(self, n: int) -> Named:
+        return {"made": self.form.activate(self.decoder(self.draw_latents(n)), self.generator)}
+
+    def critic_terms(self, features: Named, rows: Ints) -> Named:
+        real, made = self.verdict(features["real"]), self.verdict(features["made"])
+        smoothing = self.techniques.label_smoothing
+        return {
+            "critic": hinge(real, made) if smoothing is None else logistic(real, made, smoothing)
+        }
+
+    def decoder_terms(self, features: Named) -> Named:
+        if self.techniques.feature_matching:
+            return {"generator": feature_matching(features["real"], features["made"])}
+        doubt = -self.verdict(features["made"]).float()
+        is_hinge = self.techniques.label_smoothing is None
+        return {"generator": (doubt if is_hinge else softplus(doubt)).mean()}
+
+    def _history_terms(self, player: int) -> Named:
+        return {"history": self.histories[player]()} if self.histories else {}
+
+
+class History(nn.Module):
+    """The mean of a player's past parameters. A call adds the present ones, and says how far."""
+
+    count: Tensor
+
+    def __init__(self, parameters: list[nn.Parameter]) -> None:
+        super().__init__()
+        self.watched = parameters
+        self.register_buffer("count", parameters[0].new_zeros(()))
+        for place, parameter in enumerate(parameters):
+            self.register_buffer(f"mean{place}", torch.zeros_like(parameter))
+
+    def forward(self) -> Tensor:
+        _, *means = self.buffers()
+        with torch.no_grad():
+            self.count += 1
+            for mean, parameter in zip(means, self.watched, strict=True):
+                mean.lerp_(parameter, 1 / self.count)
+        return historical_distance(self.watched, means)

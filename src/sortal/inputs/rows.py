@@ -1,0 +1,155 @@
+"""A table's rows as plain numbers, and such numbers as rows again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from sortal.encoders.pretrained import Work
+from sortal.inputs.dates import SECONDS_A_DAY
+from sortal.inputs.numbers import decimal_mark
+from sortal.inputs.roles import FEATURES, Column, choose_roles
+from sortal.inputs.schema import Schema, as_matrix, check_cells
+from sortal.messages import quoted
+from sortal.types import Bools, Floats
+
+MAX_LEVELS = 1000
+LARGEST_WHOLE = 2**53  # that a float64 holds exactly
+
+
+@dataclass(frozen=True)
+class Cells:
+    """How one column's values are numbered, and how they are written back.
+
+    A category is numbered by its place among `levels`, a date by days, and a time by seconds.
+    """
+
+    name: str
+    dtype: str  # the name of a polars type
+    width: int = 1  # of a vector
+    levels: list[str] = field(default_factory=list)  # as `parse` gives them
+    spellings: list[Any] = field(default_factory=list)  # as the table most often has them
+    zone: str | None = None
+
+    @classmethod
+    def fit(cls, given: pl.Series, parsed: pl.Series, role: str) -> Self:
+        name, dtype = given.name, str(given.dtype.base_type())
+        is_plain = given.dtype.is_integer() or given.dtype.is_float()
+        if role == "vector":
+            return cls(name, "List", width=as_matrix(parsed, None).shape[1])
+        if role == "category":
+            if not is_plain and dtype != "Boolean":
+                given, dtype = given.cast(pl.String).str.strip_chars(), "String"
+            return cls(name, dtype, 1, *_spell(given, parsed))
+        values = parsed.drop_nulls().to_numpy()
+        is_whole = (values == values.round()).all() and (np.abs(values) < LARGEST_WHOLE).all()
+        if role == "number":
+            return cls(name, dtype if is_plain else "Int64" if is_whole else "Float64")
+        if not given.dtype.is_temporal():
+            dtype = "Time" if (values // 1 == 0).all() else "Date" if is_whole else "Datetime"
+        return cls(name, dtype, zone=getattr(given.dtype, "time_zone", None))
+
+    def numbers(self, parsed: pl.Series) -> Floats:
+        """Return `(n, width)` numbers, with NaN for a gap and −1 for an unknown category."""
+        if self.dtype == "List":
+            return as_matrix(parsed, self.width)
+        if parsed.dtype == pl.String:
+            places = [*range(len(self.levels)), None]
+            parsed = parsed.replace_strict(
+                [*self.levels, None], places, default=-1, return_dtype=pl.Float64
+            )
+        elif self.dtype in ("Datetime", "Time"):
+            parsed = (parsed * SECONDS_A_DAY).floor()
+        return parsed.to_numpy()[:, None]
+
+    def column(self, numbers: Floats) -> pl.Series:
+        """The reverse of `numbers`."""
+        if self.dtype == "List":
+            vectors = pl.Series(self.name, numbers.astype(np.float32)).arr.to_list()
+            return vectors.scatter(np.flatnonzero(np.isnan(numbers).any(axis=1)), None)
+        values, dtype = (
+            pl.Series(self.name, numbers[:, 0], nan_to_null=True),
+            getattr(pl, self.dtype),
+        )
+        if self.levels:
+            return pl.Series(self.name, self.spellings, dtype).gather(values.cast(pl.Int64))
+        if self.dtype in ("Datetime", "Time"):
+            moments = (values.cast(pl.Int64) * 1000).cast(pl.Datetime("ms", self.zone))
+            return moments if self.dtype == "Datetime" else moments.dt.time()
+        return values.cast(pl.Int32).cast(pl.Date) if self.dtype == "Date" else values.cast(dtype)
+
+
+@dataclass(frozen=True)
+class RowReader(Schema):
+    """Reads the columns that can be generated, and writes them for the `library` they came from."""
+
+    cells: list[Cells]
+    library: str
+
+    @classmethod
+    def fit(cls, table: pl.DataFrame, roles: Mapping[str, str], library: str) -> Self:
+        mark = decimal_mark(table)
+        columns = [_generable(column) for column in choose_roles(table, roles, mark)]
+        kept = [column for column in columns if column.role in FEATURES]
+        if not kept:
+            raise ValueError(
+                "The table has no column of numbers, dates or categories. sortal does not generate "
+                "texts or ids."
+            )
+        parsed = Schema(columns, mark).parse(table)
+        cells = [Cells.fit(table[one.name], parsed[one.name], one.role) for one in kept]
+        return cls(columns, mark, cells, library)
+
+    def __call__(self, table: pl.DataFrame, work: Work) -> Floats:
+        """Return a table's numbers. Columns are found by name."""
+        parsed = self.parse(table)
+        check_cells(table, parsed[self.names("number", "date")])
+        return np.hstack([one.numbers(parsed[one.name]) for one in self.cells], dtype=np.float64)
+
+    @property
+    def is_category(self) -> Bools:
+        """For each of those numbers, whether it stands for a category."""
+        return np.repeat([bool(one.levels) for one in self.cells], self._widths)
+
+    def frame(self, numbers: Floats) -> pl.DataFrame:
+        """Return the rows that these numbers stand for."""
+        parts = np.split(numbers, np.cumsum(self._widths)[:-1], axis=1)
+        return pl.DataFrame(one.column(part) for one, part in zip(self.cells, parts, strict=True))
+
+    def table(self, numbers: Floats) -> Any:
+        """As `frame`, in the kind of table that the fit was given."""
+        frame = self.frame(numbers)
+        if self.library == "pandas":  # by way of lists, as `to_pandas` needs pyarrow
+            columns = {c.name: c.to_list() if _is_object(c) else c.to_numpy() for c in frame}
+            return import_module("pandas").DataFrame(columns)
+        return frame.to_arrow() if self.library == "pyarrow" else frame
+
+    @property
+    def _widths(self) -> list[int]:
+        return [one.width for one in self.cells]
+
+
+def _generable(column: Column) -> Column:
+    if column.role in ("text", "caption"):
+        return replace(column, role="ignore", why="free text")
+    return Column(column.name, "category") if column.why in ("constant", "empty") else column
+
+
+def _spell(given: pl.Series, parsed: pl.Series) -> tuple[list[str], list[Any]]:
+    """Return a category's levels, and the commonest spelling of each."""
+    if (n_levels := parsed.drop_nulls().n_unique()) > MAX_LEVELS:
+        raise ValueError(
+            f"Column {quoted(given.name)} has {n_levels:,} categories, and sortal generates up to "
+            f"{MAX_LEVELS:,}. Give it the role ignore, or group its values."
+        )
+    pairs = pl.DataFrame({"level": parsed, "spelling": given}).drop_nulls()
+    counts = pairs.group_by("level", "spelling").len().sort(-pl.col("len").cast(int), "spelling")
+    firsts = counts.unique("level", keep="first", maintain_order=True)
+    return firsts["level"].to_list(), firsts["spelling"].to_list()
+
+
+def _is_object(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.List, pl.Time)

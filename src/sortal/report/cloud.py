@@ -1,0 +1,84 @@
+"""A VAE's latent vectors as a cloud of points: a figure, or a page on which it can be turned."""
+
+import json
+from dataclasses import dataclass
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.utils import check_consistent_length
+
+from sortal.atomic import replace_files
+from sortal.generators.vae import VAE
+from sortal.messages import drawable, printable
+from sortal.report.findings import colour
+from sortal.report.templates import fill
+from sortal.report.truth import Truth
+from sortal.types import Floats, Ints
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_POINTS = 10_000
+MAX_NAMED = 20  # classes in a legend
+UNKNOWN = "#b8bfca"
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Points on the three directions of the latent space along which the items vary most."""
+
+    points: Floats
+    codes: Ints  # each point's class, or −1
+    classes: list[str]
+
+    @classmethod
+    def of(cls, model: VAE, X: Any, classes: Any = None) -> Self:
+        reading = model.read(X)
+        check_consistent_length(range(len(reading)), classes)
+        rows = np.random.default_rng(0).permutation(reading.kept)[:MAX_POINTS]
+        points = model.transform(reading)[rows]
+        if points.shape[1] > 2:
+            points = (points - points.mean(axis=0)) @ np.linalg.eigh(np.cov(points.T, bias=True))[
+                1
+            ][:, :-4:-1]
+        points = np.pad(points, [(0, 0), (0, 3 - points.shape[1])])
+        if classes is None:
+            return cls(points, np.zeros(len(rows), int), [])
+        truth = Truth.of(classes)
+        return cls(points, truth.codes[rows], truth.classes)
+
+    def draw(self, ax: "Axes") -> "Axes":
+        """Draw on plain or 3-D axes."""
+        coordinates = self.points.T[: 3 if ax.name == "3d" else 2]
+        size = np.clip(30_000 / len(self.points), 2, 20)
+        ax.scatter(*coordinates, s=size, c=np.array(self._colours)[self.codes], linewidths=0)
+        if named := self.classes[:MAX_NAMED]:
+            keys = [ax.plot([], [], "o", color=one)[0] for one in self._colours[: len(named)]]
+            ax.legend(keys, map(drawable, named), loc="upper left", bbox_to_anchor=(1, 1))
+        ax.set(xlabel="Latent direction 1", ylabel="Latent direction 2")
+        return ax
+
+    def page(self, title: str) -> bytes:
+        """Return the page."""
+        keys = (
+            f'<li><i style="background: {one}"></i>{escape(printable(name))}</li>'
+            for name, one in zip(self.classes[:MAX_NAMED], self._colours, strict=False)
+        )
+        radius = np.quantile(np.linalg.norm(self.points, axis=1), 0.99) or 1
+        points = np.c_[(self.points / radius).astype(float).round(3), self.codes].tolist()
+        data = json.dumps({"points": points, "colours": self._colours}, separators=(",", ":"))
+        return fill("cloud", title, ["cloud.js"], legend="".join(keys), data=data)
+
+    @property
+    def _colours(self) -> list[str]:
+        return [*map(colour, range(len(self.classes) or 1)), UNKNOWN]
+
+
+def write_latent_page(
+    model: VAE, X: Any, path: str | PathLike[str], classes: Any = None, title: str = "Latent space"
+) -> None:
+    """Write a page that shows the items in 3-D, coloured by any `classes`, to be turned by hand."""
+    replace_files({Path(path): Cloud.of(model, X, classes).page(title)})
