@@ -1,5 +1,6 @@
 """The GAN family on MNIST, scored by one classifier."""
 
+import sys
 import time
 
 import numpy as np
@@ -11,8 +12,8 @@ from torch.nn.functional import softplus
 
 from sortal import GAN, ElasticInfoGAN, InfoGAN
 from sortal.generators.intensities import Intensities
-from sortal.report.judge import N_SAMPLES, Judge
 from sortal.metrics import clustering_accuracy
+from sortal.report.judge import N_SAMPLES, Judge
 from sortal.training import Trainer
 
 SCORES = ["Fréchet distance", "NMI", "ENT", "prior RMSE"]
@@ -99,7 +100,10 @@ def main():
     else:
         split = load_images("split-0", options.data)
         fits = {name: (make(), *split) for name, make in FORMS.items()}
-    runs = [(name, score(m.set_params(**steps), *data, judge)) for name, (m, *data) in fits.items()]
+    runs = []
+    for name, (model, *data) in fits.items():
+        runs.append((name, score(model.set_params(**steps), *data, judge)))
+        print(*runs[-1], file=sys.stderr)
     means = [] if options.part == "forms" else [("Mean", np.mean([r for _, r in runs], axis=0))]
     print_scores(runs + means)
 

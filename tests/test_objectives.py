@@ -4,10 +4,18 @@ from itertools import permutations
 
 import pytest
 import torch
+from torch.distributions import Normal, kl_divergence
 
+from sortal.objectives.adversarial import feature_matching, hinge, historical_distance, logistic
 from sortal.objectives.bits import bit_consistency, bit_information, bit_redundancy
-from sortal.objectives.contrastive import info_nce
-from sortal.objectives.information import conditional_entropy, consistency, marginal_divergence
+from sortal.objectives.contrastive import info_nce, nt_xent
+from sortal.objectives.densities import gaussian_log_density, standard_divergence
+from sortal.objectives.information import (
+    conditional_entropy,
+    consistency,
+    cosine_disagreement,
+    marginal_divergence,
+)
 from sortal.objectives.retrieval import neighbour_mismatch, soft_average_precision
 
 PRIOR = torch.tensor([0.1, 0.2, 0.3, 0.4])
@@ -88,7 +96,47 @@ def unit_square(a):
     return (a @ a.T / 30).sigmoid()
 
 
+def cosine(p, q):
+    return p @ q / p.norm() / q.norm()
+
+
+def slow_nt_xent(a, b):
+    rows, total = [*a, *b], 0
+    for i, row in enumerate(rows):
+        odds = [(cosine(row, other) / 0.5).exp() for other in rows]
+        total -= (odds[(i + len(a)) % len(rows)] / (sum(odds) - odds[i])).log()
+    return total / len(rows)
+
+
+def slow_hinge(a, b):
+    return (
+        sum(max(0, 1 - x) + max(0, 1 + y) for x, y in zip(a.ravel(), b.ravel(), strict=True))
+        / a.numel()
+    )
+
+
+def slow_logistic(a, b):
+    return -(0.9 * coin(a)[0].log() + 0.1 * coin(a)[1].log() + coin(b)[1].log()).mean()
+
+
 PAIRS = {
+    "hinge": (hinge, slow_hinge),
+    "logistic": (lambda a, b: logistic(a, b, 0.1), slow_logistic),
+    "feature matching": (feature_matching, lambda a, b: sum((a - b) / len(a)).norm() ** 2),
+    "history": (historical_distance, lambda a, b: torch.dist(a, b) ** 2),
+    "nt_xent": (lambda a, b: nt_xent(a, b, 0.5), slow_nt_xent),
+    "disagreement": (
+        cosine_disagreement,
+        lambda a, b: 1 - sum(map(cosine, map(softmax, a), map(softmax, b))) / len(a),
+    ),
+    "density": (
+        lambda a, b: gaussian_log_density(a.flip(0), a, b.tanh()).mean(),
+        lambda a, b: Normal(a, b.tanh().exp()).log_prob(a.flip(0)).mean(),
+    ),
+    "divergence": (
+        lambda a, b: standard_divergence(a, b.tanh()).mean(),
+        lambda a, b: kl_divergence(Normal(a, b.tanh().exp()), Normal(0, 1)).mean(),
+    ),
     "bit consistency": (bit_consistency, slow_bit_consistency),
     "bit information": (lambda a, _: bit_information(a), slow_bit_information),
     "bit redundancy": (lambda a, _: bit_redundancy(a), slow_bit_redundancy),

@@ -1,5 +1,6 @@
 """The report, in headless Chromium."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -44,14 +45,14 @@ def visit(browser):
     """Opens a report offline, and fails on any error or request that it makes."""
     faults, pages = [], []
 
-    def open_page(path, **options):
+    def open_page(path, ready=".cluster", **options):
         page = browser.new_page(offline=True, **options)
         pages.append(page)
         page.on("pageerror", faults.append)
         page.on("console", faults.append)
         page.on("request", lambda r: r.is_navigation_request() or faults.append(r))
         page.goto(Path(path).resolve().as_uri())
-        expect(page.locator(".cluster").first).to_be_visible()
+        expect(page.locator(ready).first).to_be_visible()
         return page
 
     yield open_page
@@ -188,3 +189,17 @@ def test_the_smallest_reports_open(visit, X):
     page = visit("r.html")
     page.locator(".cluster").first.click()
     expect(page.locator(".open li").first).to_be_visible()
+
+
+def test_the_latent_cloud_turns_and_class_names_stay_text(visit, blobs):
+    X, y = blobs
+    model = sortal.VAE(4, n_steps=5).fit(X)
+    sortal.write_latent_page(model, X, "latent.html", np.array(ODD_IDS)[y])
+    page = visit("latent.html", ready="canvas")
+    expect(page.locator("li")).to_have_text(["0870", re.compile("^</script><img"), "=1+1"])
+    pixels = "document.querySelector('canvas').toDataURL()"
+    before = page.evaluate(pixels)
+    page.mouse.move(600, 400)
+    page.mouse.down()
+    page.mouse.move(700, 420, steps=3)
+    assert page.evaluate(pixels) != before

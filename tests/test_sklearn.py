@@ -8,7 +8,7 @@ from conftest import small_hasher, small_imsat
 from sklearn.base import clone
 from sklearn.utils import ClassifierTags, estimator_checks, get_tags
 
-from sortal import Clusterer
+from sortal import GAN, VAE, Clusterer, ElasticInfoGAN, InfoGAN
 
 # The checks warn on purpose, and some ask for more clusters than their data can fill.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -18,7 +18,15 @@ SPARSE_CHECKS = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"
 
 
 @estimator_checks.parametrize_with_checks(
-    [Clusterer(), small_imsat(n_steps=60), small_hasher(n_steps=3)]
+    [
+        Clusterer(),
+        small_imsat(n_steps=60),
+        small_hasher(n_steps=3),
+        VAE(2, n_steps=2),
+        GAN(n_steps=1),
+        InfoGAN(2, n_steps=1),
+        ElasticInfoGAN(2, start="random", n_steps=1),
+    ]
 )
 def test_estimator_checks(estimator, check, monkeypatch):
     if check.func.__name__ in SPARSE_CHECKS and hasattr(estimator, "predict_proba"):
@@ -48,6 +56,8 @@ def test_feature_names_are_kept(make, blobs):
         estimator_checks.check_set_output_transform_polars,
     ],
 )
-@pytest.mark.parametrize("estimator", [Clusterer(2), small_hasher(n_steps=3)], ids=type)
+@pytest.mark.parametrize(
+    "estimator", [Clusterer(2), small_hasher(n_steps=3), VAE(2, n_steps=2)], ids=type
+)
 def test_output_names_and_containers(check, estimator):
     check(type(estimator).__name__, estimator)

@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from sortal.generators.elastic import ElasticInfoGAN
     from sortal.generators.gan import GAN
     from sortal.generators.infogan import InfoGAN
-    from sortal.report.judge import score_generator
     from sortal.generators.vae import VAE
     from sortal.kinds.clusterer import Clusterer
     from sortal.kinds.imsat import IMSAT
     from sortal.loading import load
     from sortal.report.cloud import write_latent_page
     from sortal.report.findings import describe
+    from sortal.report.judge import score_generator
     from sortal.report.page import write_report
 
 __version__ = "0.1.0"

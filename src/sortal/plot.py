@@ -105,12 +105,12 @@ def confusion(classes: Any, clusters: Any, *, ax: Axes | None = None) -> Axes:
 def samples(model: Generative, X: Any = None) -> Figure:
     """Draw new images, or new rows against those of `X`, on a figure of their own."""
     real = None if X is None else model.read(X).items
-    return portray(model.reader_, model.form_, real, *model._exhibit(), figure=pyplot.figure())
+    return portray(model.reader_, model.form_, real, *model.exhibit(), figure=pyplot.figure())
 
 
 def traversal(model: InfoGAN, style: int = 0) -> Figure:
     """Draw a row of images for each cluster, along which one style goes from −1 to 1."""
-    return model._traversal(style, pyplot.figure())
+    return model.portray_style(style, pyplot.figure())
 
 
 def latent(model: VAE, X: Any, classes: Any = None, *, ax: Axes | None = None) -> Axes:

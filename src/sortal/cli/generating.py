@@ -17,11 +17,11 @@ from sortal.generators.base import CHECKPOINT, Generative
 from sortal.generators.elastic import ElasticInfoGAN
 from sortal.generators.gan import GAN
 from sortal.generators.infogan import InfoGAN
-from sortal.report.judge import score_generator
 from sortal.generators.vae import VAE
 from sortal.inputs.reading import Reading
 from sortal.loading import load
 from sortal.messages import count, listing, quoted
+from sortal.report.judge import score_generator
 from sortal.report.truth import Truth
 
 METHODS: dict[str, type[Generative]] = {

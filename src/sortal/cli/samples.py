@@ -33,7 +33,7 @@ def sample_files(
     n = n or (N_IMAGES if is_images else N_ROWS)
     if is_images and n > MAX_IMAGES:
         raise ValueError(f"One run writes at most {MAX_IMAGES:,} images. Lower -n.")
-    made, clusters = model._draw(n, seed, cluster)
+    made, clusters = model.draw(n, seed, cluster)
     files, table = {}, reader.frame(made) if isinstance(reader, RowReader) else pl.DataFrame()
     if isinstance(reader, ArrayReader):
         np.save(content := io.BytesIO(), made)
@@ -53,7 +53,7 @@ def sample_files(
     shown: Any = (made, clusters)
     if is_images:  # a row for each cluster says more than a jumble
         shown = (
-            model._exhibit()
+            model.exhibit()
             if clusters is not None and cluster is None
             else (made[:SHOWN_IMAGES], None)
         )
@@ -63,7 +63,7 @@ def sample_files(
     files[PICTURE] = to_png(portray(reader, form, items, *shown))
     if isinstance(model, InfoGAN) and is_images:
         for style in range(min(model.latents_.n_styles, SHOWN_STYLES)):
-            files[f"style-{style}.png"] = to_png(model._traversal(style))
+            files[f"style-{style}.png"] = to_png(model.portray_style(style))
     return files
 
 

@@ -33,6 +33,7 @@ from sortal.types import Ints
 MAX_SIDE = 128
 MAX_COLUMNS = 20_000
 MAX_SAMPLE_VALUES = 2**30  # in one call
+EPOCHS = 500
 CHECKPOINT = "checkpoint.safetensors"
 N_PICTURES = 10  # in the course of a fit
 SHOWN_IMAGES, SHOWN_ROWS = 100, 2000  # in a picture
@@ -93,7 +94,17 @@ class Generative(Estimator):
 
     def sample(self, n: int = 1, random_state: Any = None) -> Any:
         """Return `n` new items in the form and units of the fit's. Unseeded, each call differs."""
-        return self._present(self._draw(n, random_state)[0])
+        return self._present(self.draw(n, random_state)[0])
+
+    def draw(self, n: int, random_state: Any, cluster: Any = None) -> Drawn:
+        """As `sample`, but a table's rows stay numbers, and any clusters come too."""
+        generator = self._start_drawing(n, random_state)
+        made = self._decode(n, lambda rows: self.latents_.noise(generator, len(rows)), generator)
+        return made, None
+
+    def exhibit(self) -> Drawn:
+        """Return items for a picture, from fixed latent vectors."""
+        return self.draw(SHOWN_IMAGES if len(self.form_.shape) > 1 else SHOWN_ROWS, 0)
 
     def _learn(self, course: Course) -> object:
         raise NotImplementedError
@@ -101,15 +112,6 @@ class Generative(Estimator):
     def _values(self, outputs: Tensor, generator: torch.Generator) -> Tensor:
         """The decoder's outputs → a draw of what the networks see."""
         raise NotImplementedError
-
-    def _draw(self, n: int, random_state: Any, cluster: Any = None) -> Drawn:
-        generator = self._start_drawing(n, random_state)
-        made = self._decode(n, lambda rows: self.latents_.noise(generator, len(rows)), generator)
-        return made, None
-
-    def _exhibit(self) -> Drawn:
-        """Return items for a picture, from fixed latent vectors."""
-        return self._draw(SHOWN_IMAGES if len(self.form_.shape) > 1 else SHOWN_ROWS, 0)
 
     def _start_drawing(self, n: int, random_state: Any) -> torch.Generator:
         check_is_fitted(self)
@@ -139,24 +141,25 @@ class Generative(Estimator):
         course: Course,
         networks: nn.Module,
         updates: Sequence[Update[Batch]],
-        n_steps: int,
+        steps: tuple[int, int],
         batch_size: int,
     ) -> None:
-        """Run the loop on batches of rows and their values, and leave the networks ready to use."""
+        """Run the loop, by default for a number within `steps`, and leave the networks ready."""
         items, trainer, checkpoint = course.items, course.trainer, course.checkpoint
-        self.n_steps_ = n_steps = self.n_steps or n_steps
+        size = self.batch_size or batch_size
+        self.n_steps_ = n_steps = int(self.n_steps or np.clip(EPOCHS * len(items) // size, *steps))
         stops = {n_steps * (1 + one) // N_PICTURES for one in range(N_PICTURES)}
 
         def watch(done: int) -> None:
             if checkpoint and done in stops:
                 networks.eval()
-                picture = to_png(portray(self.reader_, self.form_, items, *self._exhibit()))
+                picture = to_png(portray(self.reader_, self.form_, items, *self.exhibit()))
                 replace_files({checkpoint.path.with_name(f"step-{done:06}.png"): picture})
                 networks.train()
 
         trainer.train(
             updates,
-            batches(self.form_, items, self.batch_size or batch_size, trainer),
+            batches(self.form_, items, size, trainer),
             n_steps,
             type(self).__name__,
             checkpoint=checkpoint,

@@ -1,5 +1,6 @@
 """Elastic-InfoGAN (Ojha et al. 2019, 2020): InfoGAN for clusters of unequal size."""
 
+import warnings
 from collections.abc import Mapping
 from numbers import Integral
 from os import PathLike
@@ -34,8 +35,7 @@ class ElasticGame(InfoGame):
         "contrast": 2.0,
         "disagreement": 2.0,
         "entropy": 0.2,
-        "start": 1.0,
-        "prior": 1.0,
+        "start": 0.2,
     }
     start: Tensor
 
@@ -60,24 +60,29 @@ class ElasticGame(InfoGame):
 
     def draw_clusters(self, n: int) -> Tensor:
         """Return rows that are nearly one-hot, through which the prior has a gradient."""
-        noisy = self.log_prior + gumbel(self.generator, n, self.latents.n_clusters)
+        # That gradient is rough, and would spoil a good start.
+        log_prior = self.log_prior.detach() if len(self.start) else self.log_prior
+        noisy = log_prior + gumbel(self.generator, n, self.latents.n_clusters)
         return (noisy / GUMBEL_TEMPERATURE).softmax(dim=1)
 
     def real_views(self, real: Tensor) -> Named:
-        return super().real_views(real) | {"twin": self.form.disturb(real, self.generator, 1.0)}
+        views = super().real_views(real)
+        if self.regulariser:
+            views["twin"] = self.form.disturb(real, self.generator, 1.0)
+        return views
 
     def critic_terms(self, features: Named, rows: Ints) -> Named:
-        terms, real, twin = super().critic_terms(features, rows), features["real"], features["twin"]
-        logits, twin_logits = self.guess(real)[0], self.guess(twin)[0]
+        terms, real = super().critic_terms(features, rows), features["real"]
+        logits = self.guess(real)[0]
         if self.regulariser == 2019:
-            terms["disagreement"] = cosine_disagreement(logits, twin_logits)
+            terms["disagreement"] = cosine_disagreement(logits, self.guess(features["twin"])[0])
             terms["entropy"] = conditional_entropy(logits)
         elif self.regulariser == 2020:
             hidden = self.q.head[:-1]
-            terms["contrast"] = nt_xent(hidden(real), hidden(twin), temperature=1.0)
+            terms["contrast"] = nt_xent(hidden(real), hidden(features["twin"]), temperature=1.0)
         if len(self.start):
-            terms["start"] = cross_entropy(twin_logits, self.start[rows])
-        self.shares = logits.detach().softmax(dim=1).mean(dim=0)
+            terms["start"] = cross_entropy(logits, self.start[rows])
+            self.shares = logits.detach().softmax(dim=1).mean(dim=0)
         return terms
 
     def decoder_terms(self, features: Named) -> Named:
@@ -98,7 +103,8 @@ class ElasticInfoGAN(InfoGAN):
         "clusterer" takes the first codes and prior from `Clusterer`. "random" is as published.
     regulariser
         2019 draws Q's answers for a real item and its disturbed twin together. 2020 does so
-        with Q's hidden layer, against the other items. None does neither.
+        with Q's hidden layer, against the other items. None does neither. "auto" is 2020 from a
+        random start, and None otherwise.
     encoder
         For image files, what `Clusterer` embeds them with.
 
@@ -114,7 +120,7 @@ class ElasticInfoGAN(InfoGAN):
         **InfoGAN._parameter_constraints,
         "n_clusters": [Interval(Integral, 1, MAX_CLUSTERS, closed="both"), None],
         "start": [StrOptions({"clusterer", "random"})],
-        "regulariser": [Options(Integral, {2019, 2020}), None],
+        "regulariser": [Options(Integral, {2019, 2020}), StrOptions({"auto"}), None],
     }
 
     def __init__(
@@ -122,7 +128,7 @@ class ElasticInfoGAN(InfoGAN):
         n_clusters: int | None = None,
         *,
         start: str = "clusterer",
-        regulariser: int | None = 2020,
+        regulariser: int | str | None = "auto",
         n_styles: int = 2,
         distortion: float = 1.0,
         spectral_norm: bool | None = None,
@@ -166,8 +172,10 @@ class ElasticInfoGAN(InfoGAN):
             raise ValueError('With start="random", give n_clusters.')
         else:
             start, n_clusters = np.zeros(0, np.int64), self.n_clusters
+        usual = None if len(start) else 2020
+        regulariser: Any = usual if self.regulariser == "auto" else self.regulariser
         rules = self._rules(n_clusters)
-        game = ElasticGame(*rules, course.trainer, self.distortion, self.regulariser, start)
+        game = ElasticGame(*rules, course.trainer, self.distortion, regulariser, start)
         self.q_, self.proportions_ = (
             game.q,
             game.log_prior.detach().double().softmax(dim=0).cpu().numpy(),
@@ -190,4 +198,6 @@ class ElasticInfoGAN(InfoGAN):
             device=self.device,
             verbose=self.verbose,
         )
-        return clusterer.fit(reading.given).labels_[reading.kept].astype(np.int64)
+        with warnings.catch_warnings():  # gaps are generated, and skipped files are named already
+            warnings.filterwarnings("ignore", "Filled|Skipped")
+            return clusterer.fit(reading.given).labels_[reading.kept].astype(np.int64)

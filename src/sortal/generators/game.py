@@ -28,14 +28,14 @@ class Recipe:
     decoder_sizes: list[int]
     trunk_sizes: list[int]
     batch_size: int
-    n_steps: int
+    steps: tuple[int, int]  # the fewest and the most
     learning_rate: float
     critic_rate: float  # as a factor on that
     betas: tuple[float, float]
 
 
-IMAGES = Recipe(Latents(62), [256], [256], 64, 6000, 0.002, 1.0, (0.0, 0.99))
-ROWS = Recipe(Latents(32, 256), [128] * 3, [128] * 3, 256, 4000, 3e-4, 7.0, (0.5, 0.99))
+IMAGES = Recipe(Latents(62), [256], [256], 64, (2000, 8000), 0.002, 1.0, (0.0, 0.99))
+ROWS = Recipe(Latents(32, 1024), [128] * 3, [256] * 2, 256, (800, 2500), 0.001, 2.0, (0.5, 0.99))
 
 
 @dataclass(frozen=True)

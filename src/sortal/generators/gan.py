@@ -31,7 +31,7 @@ class Adversarial(Generative):
         recipe = game.recipe
         self.decoder_, self.latents_ = game.decoder, recipe.latents
         updates = game.updates(self.learning_rate or recipe.learning_rate)
-        self._train(course, game, updates, recipe.n_steps, recipe.batch_size)
+        self._train(course, game, updates, recipe.steps, recipe.batch_size)
         settle_spectra(game)
         return game
 

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 from sklearn.utils import check_scalar
 from sklearn.utils._param_validation import Interval
 from torch import Tensor
@@ -24,6 +23,9 @@ from sortal.nn.generative import Recogniser
 from sortal.nn.noise import gumbel, uniform
 from sortal.training import Trainer
 from sortal.types import Floats, Ints
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Q_HIDDEN = 128
 MAX_STYLES = 100
@@ -158,7 +160,7 @@ class InfoGAN(Adversarial):
 
     def sample(self, n: int = 1, random_state: Any = None, *, cluster: Any = None) -> Any:
         """Return `n` new items of one `cluster`, or of `n` given ones, or by `proportions_`."""
-        return self._present(self._draw(n, random_state, cluster)[0])
+        return self._present(self.draw(n, random_state, cluster)[0])
 
     def traverse(self, style: int, n: int = 10, random_state: Any = 0) -> Any:
         """Return `n` items for each cluster in turn, alike but for one style going from −1 to 1."""
@@ -179,6 +181,37 @@ class InfoGAN(Adversarial):
         """Return each item's probability of each cluster, `(n, n_clusters_)`."""
         return self._answer(X, lambda block: self._logits(block).softmax(dim=1).numpy())
 
+    def draw(self, n: int, random_state: Any, cluster: Any = None) -> Drawn:
+        generator = self._start_drawing(n, random_state)
+        if cluster is None:
+            shares = torch.tensor(self.proportions_)
+            clusters = torch.multinomial(shares, n, replacement=True, generator=generator)
+        else:
+            clusters = torch.tensor(self._check_clusters(cluster, n))
+
+        def latents(rows: Ints) -> Tensor:
+            noise = self.latents_.noise(generator, len(rows))
+            styles = uniform(generator, len(rows), self.latents_.n_styles)
+            return self.latents_.join(noise, one_hot(clusters[rows], self.n_clusters_), styles)
+
+        return self._decode(n, latents, generator), clusters.numpy()
+
+    def exhibit(self) -> Drawn:
+        if len(self.form_.shape) == 1:
+            return super().exhibit()
+        clusters = np.arange(min(self.n_clusters_, SHOWN_CLUSTERS)).repeat(ACROSS)
+        return self.draw(len(clusters), 0, clusters)
+
+    def portray_style(self, style: int, figure: "Figure | None" = None) -> "Figure":
+        """Draw `traverse` for images."""
+        if len(self.form_.shape) == 1:
+            raise ValueError("Only images make a picture. For rows, call traverse.")
+        images = self.traverse(style, ACROSS)[: ACROSS * SHOWN_CLUSTERS]
+        clusters = np.arange(len(images)) // ACROSS
+        figure = portray(self.reader_, self.form_, None, images, clusters, figure=figure)
+        figure.suptitle(f"Style {style}, from −1 to 1")
+        return figure
+
     def _set_up(self, course: Course) -> InfoGame:
         require_items(course.items, self.n_clusters)
         game = InfoGame(*self._rules(self.n_clusters), course.trainer, self.distortion)
@@ -194,21 +227,6 @@ class InfoGAN(Adversarial):
     def _logits(self, items: Any) -> Tensor:
         return self.q_(self._encode(items))[:, : self.n_clusters_]
 
-    def _draw(self, n: int, random_state: Any, cluster: Any = None) -> Drawn:
-        generator = self._start_drawing(n, random_state)
-        if cluster is None:
-            shares = torch.tensor(self.proportions_)
-            clusters = torch.multinomial(shares, n, replacement=True, generator=generator)
-        else:
-            clusters = torch.tensor(self._check_clusters(cluster, n))
-
-        def latents(rows: Ints) -> Tensor:
-            noise = self.latents_.noise(generator, len(rows))
-            styles = uniform(generator, len(rows), self.latents_.n_styles)
-            return self.latents_.join(noise, one_hot(clusters[rows], self.n_clusters_), styles)
-
-        return self._decode(n, latents, generator), clusters.numpy()
-
     def _check_clusters(self, cluster: Any, n: int) -> Ints:
         given = np.asarray(cluster)
         if given.shape not in [(), (n,)]:
@@ -218,18 +236,3 @@ class InfoGAN(Adversarial):
                 f"There is no cluster {unknown[0]}. Choose from 0 to {self.n_clusters_ - 1}."
             )
         return np.broadcast_to(given, n).astype(np.int64)
-
-    def _traversal(self, style: int, figure: Figure | None = None) -> Figure:
-        if len(self.form_.shape) == 1:
-            raise ValueError("Only images make a picture. For rows, call traverse.")
-        images = self.traverse(style, ACROSS)[: ACROSS * SHOWN_CLUSTERS]
-        clusters = np.arange(len(images)) // ACROSS
-        figure = portray(self.reader_, self.form_, None, images, clusters, figure=figure)
-        figure.suptitle(f"Style {style}, from −1 to 1")
-        return figure
-
-    def _exhibit(self) -> Drawn:
-        if len(self.form_.shape) == 1:
-            return super()._exhibit()
-        clusters = np.arange(min(self.n_clusters_, SHOWN_CLUSTERS)).repeat(ACROSS)
-        return self._draw(len(clusters), 0, clusters)

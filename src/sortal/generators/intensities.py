@@ -16,7 +16,7 @@ from sortal.types import Floats
 OVERSHOOT = 1.15  # lets tanh reach black and white while it still has a slope
 DISTORTION = {"rotation": 18.0, "zoom": 0.18, "shear": 0.22, "shift": 0.09}  # at strength 1
 THICKENING, NOISE = 1.2, 0.2
-MIN_FLAT = 64  # values in a row that may be a flattened image
+MIN_FLAT, MIN_SHADES = 64, 32  # columns and distinct values of rows that may be flat images
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,8 @@ class Intensities:
         if items.ndim > 2 or items.shape[1] < MIN_FLAT:
             return items.ndim > 2
         some = items[:: 1 + len(items) // 256]
-        has_range = items.dtype == np.uint8 or items.max() <= 1
-        return bool(
-            has_range
-            and items.min() == 0
-            and (some == 0).mean() > 1 / 3 < len(np.unique(some)) / 96
-        )
+        has_range = items.min() == 0 and (items.dtype == np.uint8 or items.max() <= 1)
+        return bool(has_range and (some == 0).mean() > 1 / 3 and len(np.unique(some)) > MIN_SHADES)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from PIL import Image
-from sklearn.decomposition import PCA
+from sklearn.utils.extmath import randomized_svd
 
 from sortal.generators.forms import Form
 from sortal.generators.intensities import Intensities
@@ -53,6 +53,13 @@ def new_figure(*size: float) -> "Figure":
     from matplotlib.figure import Figure  # half a second, which most commands can spare
 
     return Figure(size or None, layout="constrained")
+
+
+def principal_components(points: Floats, n: int) -> Floats:
+    """Return the points on their first `n` principal axes, with zeros where they have fewer."""
+    centred = points - points.mean(axis=0)
+    left, spreads, _ = randomized_svd(centred, min(n, *centred.shape), random_state=0)
+    return np.pad(left * spreads, [(0, 0), (0, n - len(spreads))])
 
 
 def as_bytes(form: Intensities, images: NDArray[Any]) -> Bytes:
@@ -121,19 +128,16 @@ def _draw_rows(
 def _frame(reader: Reader, rows: NDArray[Any]) -> pl.DataFrame:
     if isinstance(reader, RowReader):
         return reader.frame(rows)
-    varying = rows[:, :: 1 + (rows.shape[1] - 1) // (MAX_PANELS - 1)].astype(np.float64)
-    columns = range(0, rows.shape[1], 1 + (rows.shape[1] - 1) // (MAX_PANELS - 1))
-    return pl.DataFrame(varying, [f"Column {one}" for one in columns], orient="row")
+    columns = range(0, rows.shape[1], math.ceil(rows.shape[1] / (MAX_PANELS - 1)))
+    return pl.DataFrame({f"Column {one}": rows[:, one].astype(np.float64) for one in columns})
 
 
 def _flatten(form: Form, sets: dict[str, Any]) -> tuple[str, dict[str, Floats]]:
     if sets["generated"].shape[1] == 2 == form.shape[0]:
         return "Both columns", sets
-    # Two columns of zeros let PCA give two components for any input.
-    values = {name: np.pad(form.encode(rows), (0, 2))[:-2] for name, rows in sets.items()}
-    with np.errstate(invalid="ignore"):  # rows that are all alike explain no variance
-        analysis = PCA(2, random_state=0).fit(np.tile(next(iter(values.values())), (2, 1)))
-    return "Principal components", {name: analysis.transform(one) for name, one in values.items()}
+    values = [form.encode(rows) for rows in sets.values()]
+    places = np.split(principal_components(np.vstack(values), 2), [len(values[0])])
+    return "Principal components", dict(zip(sets, places, strict=False))
 
 
 def _draw_column(ax: "Axes", cells: dict[str, pl.Series]) -> None:

@@ -12,8 +12,10 @@ from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
 
 from sortal.generators.base import Course, Generative
+from sortal.generators.fields import Fields
 from sortal.generators.forms import Batch
 from sortal.generators.latents import Latents
 from sortal.nn.generative import Decoder, Recogniser
@@ -25,11 +27,10 @@ from sortal.types import Floats, Items
 MAX_COMPONENTS = 1024
 MAX_DRAWS = 100_000
 LARGEST_DENSE = 1024  # values in an image; dense layers learn small ones sooner than convolutions
-HIDDEN = [512]
-BATCH_SIZE = 256
+HIDDEN = [512, 256]
 LEARNING_RATE = 0.004
-EPOCHS = 100
-MIN_STEPS, MAX_STEPS = 300, 1500
+# The fewest and the most steps, and the batch size
+ROWS, SMALL_IMAGES, LARGE_IMAGES = ((600, 3000), 256), ((600, 1400), 256), ((600, 3000), 64)
 
 
 class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Generative):
@@ -133,13 +134,13 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Generative):
             }
 
         optimiser = Adam(self.learning_rate or LEARNING_RATE, (0.9, 0.99), schedule=one_cycle)
-        n_steps = int(np.clip(EPOCHS * len(course.items) // BATCH_SIZE, MIN_STEPS, MAX_STEPS))
+        length = ROWS if isinstance(form, Fields) else SMALL_IMAGES if is_dense else LARGE_IMAGES
         update = Update(list(networks.parameters()), terms, optimiser)
-        self._train(course, networks, [update], n_steps, BATCH_SIZE)
+        self._train(course, networks, [update], *length)
 
     def _posterior(self, values: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_scale = self.encoder_(values).float().chunk(2, dim=1)
-        return mean, log_scale.clamp(max=0)  # never wider than the prior, however odd the item
+        return mean, logsigmoid(log_scale)  # never wider than the prior, however odd the item
 
     def _log_likelihood(self, latents: Tensor, values: Tensor) -> Tensor:
         outputs = self.decoder_(latents).reshape(-1, *self.form_.likelihood_shape)

@@ -30,7 +30,7 @@ class Cells:
     name: str
     dtype: str  # the name of a polars type
     width: int = 1  # of a vector
-    levels: list[str] = field(default_factory=list)  # as `parse` gives them
+    levels: list[str | None] = field(default_factory=list)  # as `parse` gives them
     spellings: list[Any] = field(default_factory=list)  # as the table most often has them
     zone: str | None = None
 
@@ -53,14 +53,12 @@ class Cells:
         return cls(name, dtype, zone=getattr(given.dtype, "time_zone", None))
 
     def numbers(self, parsed: pl.Series) -> Floats:
-        """Return `(n, width)` numbers, with NaN for a gap and −1 for an unknown category."""
+        """Return `(n, width)` numbers, with NaN for a gap among numbers, −1 for a new category."""
         if self.dtype == "List":
             return as_matrix(parsed, self.width)
-        if parsed.dtype == pl.String:
-            places = [*range(len(self.levels)), None]
-            parsed = parsed.replace_strict(
-                [*self.levels, None], places, default=-1, return_dtype=pl.Float64
-            )
+        if self.levels:
+            levels = pl.Series(self.levels, dtype=pl.String)
+            parsed = parsed.replace_strict(levels, range(len(levels)), default=-1)
         elif self.dtype in ("Datetime", "Time"):
             parsed = (parsed * SECONDS_A_DAY).floor()
         return parsed.to_numpy()[:, None]
@@ -138,14 +136,14 @@ def _generable(column: Column) -> Column:
     return Column(column.name, "category") if column.why in ("constant", "empty") else column
 
 
-def _spell(given: pl.Series, parsed: pl.Series) -> tuple[list[str], list[Any]]:
-    """Return a category's levels, and the commonest spelling of each."""
-    if (n_levels := parsed.drop_nulls().n_unique()) > MAX_LEVELS:
+def _spell(given: pl.Series, parsed: pl.Series) -> tuple[list[str | None], list[Any]]:
+    """Return a category's levels, a gap among them, and the commonest spelling of each."""
+    if (n_levels := parsed.n_unique()) > MAX_LEVELS:
         raise ValueError(
             f"Column {quoted(given.name)} has {n_levels:,} categories, and sortal generates up to "
             f"{MAX_LEVELS:,}. Give it the role ignore, or group its values."
         )
-    pairs = pl.DataFrame({"level": parsed, "spelling": given}).drop_nulls()
+    pairs = pl.DataFrame({"level": parsed, "spelling": given})
     counts = pairs.group_by("level", "spelling").len().sort(-pl.col("len").cast(int), "spelling")
     firsts = counts.unique("level", keep="first", maintain_order=True)
     return firsts["level"].to_list(), firsts["spelling"].to_list()

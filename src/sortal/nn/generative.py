@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, pixel_shuffle
 
-from sortal.nn.networks import Convolution, Dense, ExactDense, Upconvolution
+from sortal.nn.networks import Convolution, Dense, Upconvolution
 from sortal.nn.stabilisers import VirtualBatchNorm
 
 SMALLEST_MAP = 8  # an image is halved until its longer side is at most this
@@ -53,14 +53,14 @@ class Decoder(nn.Module):
         self.last = (
             Convolution(channels[0], 4 * shape[0], size=3, stride=1, bias=True)
             if channels
-            else ExactDense(sizes[-1], shape[0], GAIN)
+            else Dense(sizes[-1], shape[0], GAIN)
         )
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, latents: Tensor) -> Tensor:
         state = self.dense(torch.cat([self.reference, latents]))
         if not self.grid:
-            return self.last(state[len(self.reference) :])
+            return self.last(state[len(self.reference) :]).float()
         maps = self.doublings(state.view(len(state), *self.grid, -1).permute(0, 3, 1, 2))
         images = pixel_shuffle(self.last(maps[len(self.reference) :]), 2)
         return images[..., : self.shape[1], : self.shape[2]].float()

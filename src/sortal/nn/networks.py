@@ -23,14 +23,6 @@ class Dense(nn.Linear):
         """Leave the weights to `initialise`: torch would draw them from its global generator."""
 
 
-class ExactDense(Dense):
-    """A linear layer that stays in float32 while the rest trains in bfloat16."""
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        with torch.autocast(inputs.device.type, enabled=False):
-            return super().forward(inputs.float())
-
-
 class Convolution(nn.Conv2d):
     """A padded convolution. Before batch norm it needs no bias."""
 

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.utils import check_consistent_length
 
 from sortal.atomic import replace_files
+from sortal.generators.pictures import principal_components
 from sortal.generators.vae import VAE
 from sortal.messages import drawable, printable
 from sortal.report.findings import colour
@@ -39,12 +40,7 @@ class Cloud:
         reading = model.read(X)
         check_consistent_length(range(len(reading)), classes)
         rows = np.random.default_rng(0).permutation(reading.kept)[:MAX_POINTS]
-        points = model.transform(reading)[rows]
-        if points.shape[1] > 2:
-            points = (points - points.mean(axis=0)) @ np.linalg.eigh(np.cov(points.T, bias=True))[
-                1
-            ][:, :-4:-1]
-        points = np.pad(points, [(0, 0), (0, 3 - points.shape[1])])
+        points = principal_components(model.transform(reading)[rows], 3)
         if classes is None:
             return cls(points, np.zeros(len(rows), int), [])
         truth = Truth.of(classes)

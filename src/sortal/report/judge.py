@@ -66,13 +66,13 @@ class Judge:
 
     def score(self, model: Generative, real: NDArray[Any], classes: Ints) -> dict[str, float]:
         """Score a model's samples against real items, and any clusters by what each one makes."""
-        made, shares = model._draw(N_SAMPLES, 0)[0], np.bincount(classes) / len(classes)
+        made, shares = model.draw(N_SAMPLES, 0)[0], np.bincount(classes) / len(classes)
         found = np.bincount(self.classify(made), minlength=len(shares)) >= N_SAMPLES * shares / 10
         scores = {"Fréchet distance": self.distance(real, made), "classes found": int(found.sum())}
         if not isinstance(model, InfoGAN):
             return scores
         codes = np.arange(model.n_clusters_).repeat(N_SAMPLES // model.n_clusters_)
-        seen = self.classify(model._draw(len(codes), 0, codes)[0])
+        seen = self.classify(model.draw(len(codes), 0, codes)[0])
         size = max(model.n_clusters_, len(shares))  # one with no partner is matched to a share of 0
         table = np.histogram2d(codes, seen, [np.arange(size + 1)] * 2)[0]
         learned, true = (np.pad(p, (0, size - len(p))) for p in (model.proportions_, shares))
