@@ -32,6 +32,11 @@ def test_steps_match_torch_adam(trainer):
     torch.testing.assert_close(ours, theirs)
 
 
+def test_a_weight_may_follow_the_progress():
+    update = Update([], dict, Adam(0.1), {"late": lambda progress: progress})
+    assert update.total({"late": torch.tensor(8.0), "other": torch.tensor(1.0)}, 0.25) == 3
+
+
 def test_adversaries_take_turns_and_move_only_their_own_parameters(trainer):
     critic, generator, turns = parameter(0.0), parameter(0.0), []
 

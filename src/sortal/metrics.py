@@ -69,12 +69,12 @@ def frechet_distance(a: ArrayLike, b: ArrayLike) -> float:
     sets = [check_array(one, dtype=np.float64, ensure_min_samples=2) for one in (a, b)]
     means = [one.mean(axis=0) for one in sets]
     # With Σ = RᵀR, the trace of that root is the sum of the singular values of R_a R_bᵀ.
-    first, second = (
+    roots: list[Any] = [
         np.linalg.qr((one - mean) / np.sqrt(len(one) - 1), mode="r")
         for one, mean in zip(sets, means, strict=True)
-    )
-    spread = np.square(first).sum() + np.square(second).sum()
-    shared = np.linalg.norm(first @ second.T, "nuc")
+    ]
+    spread = sum(np.square(root).sum() for root in roots)
+    shared = np.linalg.norm(roots[0] @ roots[1].T, "nuc")
     return float(np.square(means[0] - means[1]).sum() + max(spread - 2 * shared, 0))
 
 

@@ -56,14 +56,21 @@ class Adam:
 class Update(Generic[Batch]):
     """One player's turn: lower the weighted sum of `terms` by moving `parameters` alone.
 
-    Terms that `weights` does not name count once. Each of the `repeats` takes a fresh batch.
+    Terms that `weights` does not name count once, and a weight may be a function of the share of
+    training done. Each of the `repeats` takes a fresh batch.
     """
 
     parameters: Sequence[Tensor]
     terms: Callable[[Batch], Mapping[str, Tensor]]
     optimiser: Adam
-    weights: Mapping[str, float] = field(default_factory=dict)
+    weights: Mapping[str, float | Callable[[float], float]] = field(default_factory=dict)
     repeats: int = 1
+
+    def total(self, terms: Mapping[str, Tensor], progress: float) -> Tensor:
+        """Return the weighted sum."""
+        weights = (self.weights.get(name, 1.0) for name in terms)
+        factors = (weight(progress) if callable(weight) else weight for weight in weights)
+        return torch.stack([f * t for f, t in zip(factors, terms.values(), strict=True)]).sum()
 
 
 class Trainer:
@@ -119,13 +126,13 @@ class Trainer:
         with bar, torch.inference_mode(False), torch.enable_grad():
             for step in bar:
                 latest: dict[str, Tensor] = {}
+                progress = (step + 0.5) / n_steps
                 for update, optimiser in zip(updates, optimisers, strict=True):
                     for _ in range(update.repeats):
                         batch = next(batches)
                         with precision:
                             terms = update.terms(batch)
-                        weighted = [update.weights.get(name, 1.0) * terms[name] for name in terms]
-                        optimiser.step(torch.stack(weighted).sum(), (step + 0.5) / n_steps)
+                        optimiser.step(update.total(terms, progress), progress)
                         latest.update(terms)
                 if step % CHECK_EVERY == 0 or step == n_steps - 1:
                     bar.set_postfix(_finite_values(latest, step), refresh=False)

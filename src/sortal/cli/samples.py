@@ -69,6 +69,6 @@ def sample_files(
 
 def latent_files(model: VAE, real: Reading, classes: Any, title: str) -> dict[str, bytes]:
     """Return the real items' latent vectors in 2-D and in 3-D, by file name."""
-    cloud, figure = Cloud.of(model, real, classes), new_figure(8, 7)
+    cloud, figure = Cloud.of(model, real, classes), new_figure((8, 7))
     cloud.draw(figure.subplots())
     return {"latent.png": to_png(figure), "latent.html": cloud.page(title)}

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -16,7 +17,6 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from sortal import __version__
 from sortal.atomic import replace_files
 from sortal.checkpoints import Checkpoint
 from sortal.encoders.pretrained import Work
@@ -59,7 +59,7 @@ class Generative(Estimator):
     n_steps: int | None
     batch_size: int | None
     learning_rate: float | None
-    encoder = None
+    encoder: str | PathLike[str] | None = None
     form_: Form
     latents_: Latents
     decoder_: Decoder
@@ -173,7 +173,7 @@ class Generative(Estimator):
 
     def _key(self, items: NDArray[Any], trainer: Trainer) -> str:
         settings = self._arguments() | {"verbose": None, "device": trainer.device.type}
-        about = __version__, type(self).__name__, settings, items.shape, items.dtype
+        about = version("sortal"), type(self).__name__, settings, items.shape, items.dtype
         digest = hashlib.sha256(repr(about).encode())
         digest.update(np.ascontiguousarray(items).data)
         return digest.hexdigest()

@@ -22,7 +22,7 @@ from sortal.nn.noise import gumbel
 from sortal.objectives.contrastive import nt_xent
 from sortal.objectives.information import conditional_entropy, cosine_disagreement
 from sortal.training import Trainer
-from sortal.types import Ints
+from sortal.types import Floats, Ints
 
 GUMBEL_TEMPERATURE = 0.1
 
@@ -54,6 +54,9 @@ class ElasticGame(InfoGame):
         self.register_buffer("start", trainer.tensor(start))
         sizes = self.start.bincount(minlength=self.latents.n_clusters).clamp(min=1)
         self.log_prior = nn.Parameter(sizes.log())
+
+    def prior(self) -> Floats:
+        return self.log_prior.detach().double().softmax(dim=0).cpu().numpy()
 
     def decoder_side(self) -> list[nn.Parameter]:
         return [*super().decoder_side(), self.log_prior]
@@ -160,7 +163,7 @@ class ElasticInfoGAN(InfoGAN):
 
     def _learn(self, course: Course) -> ElasticGame:
         game = super()._learn(course)
-        self.proportions_ = game.log_prior.detach().double().softmax(dim=0).numpy()
+        self.proportions_ = game.prior()
         return game
 
     def _set_up(self, course: Course) -> ElasticGame:
@@ -174,12 +177,9 @@ class ElasticInfoGAN(InfoGAN):
             start, n_clusters = np.zeros(0, np.int64), self.n_clusters
         usual = None if len(start) else 2020
         regulariser: Any = usual if self.regulariser == "auto" else self.regulariser
-        rules = self._rules(n_clusters)
+        rules = self._rules(n_clusters, has_start=len(start) > 0)
         game = ElasticGame(*rules, course.trainer, self.distortion, regulariser, start)
-        self.q_, self.proportions_ = (
-            game.q,
-            game.log_prior.detach().double().softmax(dim=0).cpu().numpy(),
-        )
+        self.q_, self.proportions_ = game.q, game.prior()
         return game
 
     def _cluster(self, course: Course) -> Ints:

@@ -23,8 +23,9 @@ NUMBER = np.inf  # the option that stands for any other number
 FEW_VALUES = 12  # a column with no more, each often repeated, is only a choice
 COMMON = 0.1  # the share of a column that makes a value an option
 MIN_REPEATS = 5
-MIN_LOG_SCALE = -5.0  # of a number's Gaussian
-NOISE = 0.2
+# Of a number's Gaussian. One that started wide would explain the data with no help from the latents.
+FIRST_LOG_SCALE, MIN_LOG_SCALE = -1.5, -5.0
+NOISE = 0.5
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ class Fields:
 
     def _distribution(self, outputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         mean, raw, logits = outputs.tensor_split([len(self.numbers), 2 * len(self.numbers)], dim=1)
-        return mean, MIN_LOG_SCALE + softplus(raw - MIN_LOG_SCALE), logits
+        return mean, MIN_LOG_SCALE + softplus(raw + FIRST_LOG_SCALE - MIN_LOG_SCALE), logits
 
     def _is_number(self, chosen: Tensor) -> Tensor:
         """For each column of numbers, its option NUMBER, or 1 if it has no options."""

@@ -218,10 +218,12 @@ class InfoGAN(Adversarial):
         self.q_ = game.q
         return game
 
-    def _rules(self, n_clusters: int) -> tuple[Form, Recipe, Techniques]:
+    def _rules(self, n_clusters: int, has_start: bool = False) -> tuple[Form, Recipe, Techniques]:
         self.n_clusters_ = n_clusters = int(n_clusters)
         self.proportions_ = np.full(n_clusters, 1 / n_clusters)
         latents = replace(self._recipe.latents, n_clusters=n_clusters, n_styles=int(self.n_styles))
+        if not has_start:  # many anchors would take the modes, which the codes must find
+            latents = replace(latents, n_anchors=min(latents.n_anchors, 1))
         return self.form_, replace(self._recipe, latents=latents), Techniques(self._is_spectral)
 
     def _logits(self, items: Any) -> Tensor:

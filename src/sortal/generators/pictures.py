@@ -48,11 +48,11 @@ def portray(
     return figure
 
 
-def new_figure(*size: float) -> "Figure":
+def new_figure(size: tuple[float, float] | None = None) -> "Figure":
     """Return a figure that needs no window."""
     from matplotlib.figure import Figure  # half a second, which most commands can spare
 
-    return Figure(size or None, layout="constrained")
+    return Figure(size, layout="constrained")
 
 
 def principal_components(points: Floats, n: int) -> Floats:
@@ -150,7 +150,11 @@ def _draw_column(ax: "Axes", cells: dict[str, pl.Series]) -> None:
                 (own.is_null() if one is None else own == one).sum() / len(own) for one in levels
             ]
             ax.barh(
-                np.arange(len(levels)) + 0.4 * shift, shares, 0.4, color=COLOURS[name], label=name
+                np.arange(len(levels)) + 0.4 * shift,
+                np.array(shares),
+                0.4,
+                color=COLOURS[name],
+                label=name,
             )
         labels = ["(gap)" if one is None else drawable(one, 18) for one in levels]
         ax.set_yticks(np.arange(len(levels)) + 0.2 * (len(cells) - 1), labels, fontsize=8)

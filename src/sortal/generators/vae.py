@@ -29,8 +29,14 @@ MAX_DRAWS = 100_000
 LARGEST_DENSE = 1024  # values in an image; dense layers learn small ones sooner than convolutions
 HIDDEN = [512, 256]
 LEARNING_RATE = 0.004
+WARM_UP = 0.3  # as a share of training
 # The fewest and the most steps, and the batch size
 ROWS, SMALL_IMAGES, LARGE_IMAGES = ((600, 3000), 256), ((600, 1400), 256), ((600, 3000), 64)
+
+
+def _warm_up(progress: float) -> float:
+    """Charge for the latents only by degrees, or the decoder would learn to do without them."""
+    return min(1.0, progress / WARM_UP)
 
 
 class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Generative):
@@ -135,7 +141,7 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Generative):
 
         optimiser = Adam(self.learning_rate or LEARNING_RATE, (0.9, 0.99), schedule=one_cycle)
         length = ROWS if isinstance(form, Fields) else SMALL_IMAGES if is_dense else LARGE_IMAGES
-        update = Update(list(networks.parameters()), terms, optimiser)
+        update = Update(list(networks.parameters()), terms, optimiser, {"divergence": _warm_up})
         self._train(course, networks, [update], *length)
 
     def _posterior(self, values: Tensor) -> tuple[Tensor, Tensor]:

@@ -29,21 +29,22 @@ class Cells:
 
     name: str
     dtype: str  # the name of a polars type
-    width: int = 1  # of a vector
     levels: list[str | None] = field(default_factory=list)  # as `parse` gives them
     spellings: list[Any] = field(default_factory=list)  # as the table most often has them
     zone: str | None = None
+    mean: Floats = field(default_factory=lambda: np.zeros(1))  # of a vector, to fill its gaps
 
     @classmethod
     def fit(cls, given: pl.Series, parsed: pl.Series, role: str) -> Self:
         name, dtype = given.name, str(given.dtype.base_type())
         is_plain = given.dtype.is_integer() or given.dtype.is_float()
         if role == "vector":
-            return cls(name, "List", width=as_matrix(parsed, None).shape[1])
+            vectors = np.ma.masked_invalid(as_matrix(parsed, None))
+            return cls(name, "List", mean=vectors.mean(axis=0).filled(0))
         if role == "category":
             if not is_plain and dtype != "Boolean":
                 given, dtype = given.cast(pl.String).str.strip_chars(), "String"
-            return cls(name, dtype, 1, *_spell(given, parsed))
+            return cls(name, dtype, *_spell(given, parsed))
         values = parsed.drop_nulls().to_numpy()
         is_whole = (values == values.round()).all() and (np.abs(values) < LARGEST_WHOLE).all()
         if role == "number":
@@ -55,19 +56,19 @@ class Cells:
     def numbers(self, parsed: pl.Series) -> Floats:
         """Return `(n, width)` numbers, with NaN for a gap among numbers, −1 for a new category."""
         if self.dtype == "List":
-            return as_matrix(parsed, self.width)
+            vectors = as_matrix(parsed, len(self.mean))
+            return np.where(np.isfinite(vectors), vectors, self.mean)
         if self.levels:
             levels = pl.Series(self.levels, dtype=pl.String)
             parsed = parsed.replace_strict(levels, range(len(levels)), default=-1)
         elif self.dtype in ("Datetime", "Time"):
-            parsed = (parsed * SECONDS_A_DAY).floor()
+            parsed = (parsed * SECONDS_A_DAY).round(3).floor()
         return parsed.to_numpy()[:, None]
 
     def column(self, numbers: Floats) -> pl.Series:
         """The reverse of `numbers`."""
         if self.dtype == "List":
-            vectors = pl.Series(self.name, numbers.astype(np.float32)).arr.to_list()
-            return vectors.scatter(np.flatnonzero(np.isnan(numbers).any(axis=1)), None)
+            return pl.Series(self.name, numbers.astype(np.float32)).arr.to_list()
         values, dtype = (
             pl.Series(self.name, numbers[:, 0], nan_to_null=True),
             getattr(pl, self.dtype),
@@ -127,7 +128,7 @@ class RowReader(Schema):
 
     @property
     def _widths(self) -> list[int]:
-        return [one.width for one in self.cells]
+        return [len(one.mean) for one in self.cells]
 
 
 def _generable(column: Column) -> Column:

@@ -50,7 +50,8 @@ class Cloud:
         """Draw on plain or 3-D axes."""
         coordinates = self.points.T[: 3 if ax.name == "3d" else 2]
         size = np.clip(30_000 / len(self.points), 2, 20)
-        ax.scatter(*coordinates, s=size, c=np.array(self._colours)[self.codes], linewidths=0)
+        style: Any = {"s": size, "c": np.array(self._colours)[self.codes], "linewidths": 0}
+        ax.scatter(*coordinates, **style)
         if named := self.classes[:MAX_NAMED]:
             keys = [ax.plot([], [], "o", color=one)[0] for one in self._colours[: len(named)]]
             ax.legend(keys, map(drawable, named), loc="upper left", bbox_to_anchor=(1, 1))
