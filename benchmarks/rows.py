@@ -10,7 +10,7 @@ from suite import load
 
 from sortal import GAN, VAE, ElasticInfoGAN
 
-SETS = ["penguins", "pendigits", "segment", "satimage", "magic", "contraceptive", "marketing"]
+SETS = ["penguins", "pendigits", "segment", "magic", "marketing"]
 MOST = 2000  # rows of each side for the classifier
 
 

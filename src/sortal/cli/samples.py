@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from sortal.files.tables import to_csv
-from sortal.generators.base import SHOWN_IMAGES, Generative
+from sortal.generators.base import SHOWN_IMAGES, Drawn, Generative
 from sortal.generators.infogan import InfoGAN
 from sortal.generators.intensities import Intensities
 from sortal.generators.pictures import as_bytes, new_figure, portray, to_png
@@ -49,22 +49,25 @@ def sample_files(
         table = table.with_columns(pl.Series(name, clusters))
     if table.width:
         files[TABLE] = to_csv(table, decimals=None)
+    return files | _pictures(model, real, (made, clusters), cluster)
 
-    shown: Any = (made, clusters)
-    if is_images:  # a row for each cluster says more than a jumble
-        shown = (
-            model.exhibit()
-            if clusters is not None and cluster is None
-            else (made[:SHOWN_IMAGES], None)
-        )
-    items = real and real.items
-    if real and isinstance(model, InfoGAN) and cluster is not None and not is_images:
-        items = real.items[model.predict(real) == cluster]
-    files[PICTURE] = to_png(portray(reader, form, items, *shown))
-    if isinstance(model, InfoGAN) and is_images:
-        for style in range(min(model.latents_.n_styles, SHOWN_STYLES)):
-            files[f"style-{style}.png"] = to_png(model.portray_style(style))
-    return files
+
+def _pictures(
+    model: Generative, real: Reading | None, drawn: Drawn, cluster: int | None
+) -> dict[str, bytes]:
+    items, figures = None if real is None else real.items, {}
+    is_images = len(model.form_.shape) > 1
+    if is_images:
+        drawn = drawn[0][:SHOWN_IMAGES], None
+    if isinstance(model, InfoGAN):
+        if is_images:
+            styles = range(min(model.latents_.n_styles, SHOWN_STYLES))
+            figures = {f"style-{style}.png": model.portray_style(style) for style in styles}
+            drawn = model.exhibit() if cluster is None else drawn  # a row for each, not a jumble
+        elif real and (is_own := model.predict(real) == cluster).any():
+            items = real.items[is_own]
+    figures = {PICTURE: portray(model.reader_, model.form_, items, *drawn), **figures}
+    return {name: to_png(figure) for name, figure in figures.items()}
 
 
 def latent_files(model: VAE, real: Reading, classes: Any, title: str) -> dict[str, bytes]:

@@ -34,7 +34,7 @@ class Recipe:
     betas: tuple[float, float]
 
 
-IMAGES = Recipe(Latents(62), [256], [256], 64, (2000, 8000), 0.002, 1.0, (0.0, 0.99))
+IMAGES = Recipe(Latents(62), [256], [256], 64, (2000, 7000), 0.002, 1.0, (0.0, 0.99))
 ROWS = Recipe(Latents(32, 1024), [128] * 3, [256] * 2, 256, (800, 2500), 0.001, 2.0, (0.5, 0.99))
 
 
@@ -51,8 +51,8 @@ class Techniques:
 
 
 def fade(progress: float) -> float:
-    """Keep the full rate for half of training, then fall linearly to zero."""
-    return min(1.0, 2 * (1 - progress))
+    """Warm up briefly, keep the full rate until halfway, then fall linearly to zero."""
+    return min(progress / 0.05, 1.0, 2 * (1 - progress))
 
 
 class Game(nn.Module):

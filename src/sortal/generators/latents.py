@@ -10,8 +10,9 @@ from torch.nn.functional import one_hot
 from sortal.nn.noise import normal
 
 ANCHOR_SCALE, NOISE_AT_ANCHOR = 3.0, 1.5  # the lengths of the two parts
-# Against the noise. Loud codes take the large differences between items before the noise can.
-CLUSTER_SCALE, STYLE_SCALE = 5.0, 2.0
+# Loud codes take the large differences between items before the noise can. Much louder ones can
+# make the decoder ignore the noise altogether.
+CLUSTER_SCALE, STYLE_SCALE = 3.5, 1.5
 
 
 @dataclass(frozen=True)
