@@ -34,8 +34,26 @@ class Recipe:
     betas: tuple[float, float]
 
 
-IMAGES = Recipe(Latents(62), [256], [256], 64, (2000, 7000), 0.002, 1.0, (0.0, 0.99))
-ROWS = Recipe(Latents(32, 1024), [128] * 3, [256] * 2, 256, (800, 2500), 0.001, 2.0, (0.5, 0.99))
+IMAGES = Recipe(
+    Latents(n_noise=62),
+    decoder_sizes=[256],
+    trunk_sizes=[256],
+    batch_size=64,
+    steps=(2000, 7000),
+    learning_rate=0.002,
+    critic_rate=1.0,
+    betas=(0.0, 0.99),
+)
+ROWS = Recipe(
+    Latents(n_noise=32, n_anchors=1024, volume=0.3),
+    decoder_sizes=[128, 128, 128],
+    trunk_sizes=[256, 256],
+    batch_size=256,
+    steps=(800, 2500),
+    learning_rate=0.001,
+    critic_rate=2.0,
+    betas=(0.5, 0.99),
+)
 
 
 @dataclass(frozen=True)

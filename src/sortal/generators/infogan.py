@@ -223,7 +223,7 @@ class InfoGAN(Adversarial):
         self.proportions_ = np.full(n_clusters, 1 / n_clusters)
         latents = replace(self._recipe.latents, n_clusters=n_clusters, n_styles=int(self.n_styles))
         if not has_start:  # many anchors would take the modes, which the codes must find
-            latents = replace(latents, n_anchors=min(latents.n_anchors, 1))
+            latents = replace(latents, n_anchors=min(latents.n_anchors, 1), volume=1.0)
         return self.form_, replace(self._recipe, latents=latents), Techniques(self._is_spectral)
 
     def _logits(self, items: Any) -> Tensor:

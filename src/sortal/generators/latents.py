@@ -27,6 +27,7 @@ class Latents:
     n_anchors: int = 0
     n_clusters: int = 0
     n_styles: int = 0
+    volume: float = 1.0  # of the codes
 
     @property
     def size(self) -> int:
@@ -41,7 +42,7 @@ class Latents:
         noise *= NOISE_AT_ANCHOR / math.sqrt(self.n_noise)
         return torch.cat([noise, ANCHOR_SCALE * one_hot(anchors, self.n_anchors)], dim=1)
 
-    @staticmethod
-    def join(noise: Tensor, clusters: Tensor, styles: Tensor) -> Tensor:
+    def join(self, noise: Tensor, clusters: Tensor, styles: Tensor) -> Tensor:
         """Add codes: each row of `clusters` sums to 1, and `styles` lie between −1 and 1."""
-        return torch.cat([noise, CLUSTER_SCALE * clusters, STYLE_SCALE * styles], dim=1)
+        codes = torch.cat([CLUSTER_SCALE * clusters, STYLE_SCALE * styles], dim=1)
+        return torch.cat([noise, self.volume * codes], dim=1)

@@ -26,6 +26,7 @@ MAX_ROWS = 2000
 MAX_PANELS = 12
 MAX_BARS = 12
 COLOURS = {"real": "#8a94a3", "generated": "#2f6fd0"}
+HUES = [f"C{one}" for one in range(10) if one != 7]  # grey is for real rows
 
 
 def portray(
@@ -107,7 +108,8 @@ def _draw_rows(
 ) -> None:
     """Draw all columns together in one panel, and the first few each in its own."""
     frames = {name: _frame(reader, rows) for name, rows in sets.items()}
-    names = [column.name for column in frames["generated"] if column.dtype != pl.List]
+    varying = (c for c in pl.concat(frames.values()) if c.dtype != pl.List and c.n_unique() > 1)
+    names = [column.name for column in varying]
     n_panels = min(MAX_PANELS, 1 + len(names))
     n_rows, n_across = math.ceil(n_panels / 4), min(n_panels, 4)
     figure.set_size_inches(3.4 * n_across, 0.4 + 3 * n_rows)
@@ -115,7 +117,9 @@ def _draw_rows(
     title, places = _flatten(form, sets)
     for name, points in places.items():
         is_coloured = name == "generated" and clusters is not None
-        colour = [f"C{one % 10}" for one in np.asarray(clusters)] if is_coloured else COLOURS[name]
+        colour = (
+            [HUES[c % len(HUES)] for c in np.asarray(clusters)] if is_coloured else COLOURS[name]
+        )
         first.scatter(points[:, 0], points[:, 1], 5, colour, alpha=0.6, linewidths=0)
     first.set_title(title + (", by cluster" if clusters is not None else ""), fontsize=10)
     for ax, column in zip(others, names, strict=False):
