@@ -10,7 +10,7 @@ from suite import load
 
 from sortal import GAN, VAE, ElasticInfoGAN
 
-SETS = ["penguins", "pendigits", "segment", "magic", "marketing"]
+SETS = ["penguins", "pendigits", "segment", "marketing"]
 MOST = 2000  # rows of each side for the classifier
 
 
@@ -48,7 +48,7 @@ def main():
             X = rng.permutation(read(name, options.data))
             held, X = np.split(X, [n := min(MOST, len(X) // 3)])
             models = (kind(random_state=seed).fit(X) for kind in (VAE, GAN, ElasticInfoGAN))
-            sets = [copula(X, n, rng), *(model.sample(n, seed) for model in models)]
+            sets = [copula(X, n, rng), *(model.sample(n, random_state=seed) for model in models)]
             runs.append([detection(held, made) for made in sets])
         rows.append([name, *np.mean(runs, axis=0)])
     rows.append(["Mean", *np.mean([row[1:] for row in rows], axis=0)])

@@ -9,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sortal import VAE
 
-SHORT_FITS = range(200, 1001, 50)  # steps
+SHORT_FITS = range(700, 1401, 100)  # steps
 
 
 class Baseline(nn.Module):

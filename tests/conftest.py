@@ -1,3 +1,4 @@
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -86,3 +87,29 @@ def draw_shapes(n, size=(20, 20), seed=0):
     cross = np.minimum(np.abs(down - across), np.abs(down + across))
     distance = np.choose(y[:, None, None], [ring, cross, np.abs(down)])
     return np.exp(-((distance / 0.15) ** 2)), y
+
+
+def shop(n=300, seed=0):
+    """A table with every type of column that can be generated."""
+    rng = np.random.default_rng(seed)
+    plan = rng.choice(["Free", "Pro", "None"], n, p=[0.6, 0.3, 0.1])
+    seconds = rng.integers(86_400, size=n).tolist()
+    columns = {
+        "plan": plan,
+        "zip": rng.choice(["0870", "0042"], n),
+        "active": rng.random(n) < 0.5,
+        "visits": pl.Series(rng.poisson(40, n), dtype=pl.UInt16),
+        "paid": np.where(plan == "Pro", rng.lognormal(4, 1, n).round(2), 0),
+        "age": pl.Series(rng.integers(18, 90, n)).scatter(range(0, n, 7), None),
+        "stars": rng.choice([1, 3, 5], n),
+        "tiny": rng.normal(0, 1e-9, n),
+        "joined": [date(2020, 1, 1) + timedelta(s % 999) for s in seconds],
+        "seen": pl.Series([datetime(2024, 5, 1, tzinfo=UTC) + timedelta(0, s) for s in seconds])
+        .dt.convert_time_zone("Asia/Tokyo")
+        .dt.cast_time_unit("ms"),
+        "opens": [time(s // 3600, s % 60) for s in seconds],
+        "place": pl.Series(rng.normal(size=(n, 3)).tolist(), dtype=pl.List(pl.Float32)),
+        "shop": "North",
+        "blank": pl.Series([None] * n, dtype=pl.String),
+    }
+    return pl.DataFrame(columns)

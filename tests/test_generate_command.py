@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from conftest import draw_shapes, refusal, results, run
+from conftest import draw_shapes, refusal, results, run, shop
 from matplotlib import pyplot
 from PIL import Image
 
@@ -65,6 +65,14 @@ def test_a_saved_generator_makes_fresh_items_unless_seeded(table):
 
     assert again() != again()
     assert again("--seed 3") == again("--seed 3 --real in.csv")
+
+
+def test_typed_columns_come_back_from_the_csv_as_they_were():
+    shop(40).write_parquet("in.parquet")
+    run(f"generate in.parquet -o out --method vae -n 60 {QUICK}")
+    model = sortal.load("out/generator.sortal")
+    written = model.read(sortal.read_table("out/samples.csv")).items
+    np.testing.assert_allclose(written, model.draw(60, 0)[0], rtol=1e-6)
 
 
 def test_photos_give_image_files_sheets_and_traversals(photos):

@@ -1,12 +1,11 @@
 """Generated rows are valid rows of the user's table."""
 
-from datetime import UTC, date, datetime, time, timedelta
-
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import torch
+from conftest import shop
 from polars.testing import assert_frame_equal
 
 import sortal
@@ -14,37 +13,12 @@ from sortal import GAN, VAE, ElasticInfoGAN
 from sortal.generators.fields import Fields
 
 
-def shop(n=300, seed=0):
-    rng = np.random.default_rng(seed)
-    plan = rng.choice(["Free", "Pro", "None"], n, p=[0.6, 0.3, 0.1])
-    seconds = rng.integers(86_400, size=n).tolist()
-    columns = {
-        "plan": plan,
-        "zip": rng.choice(["0870", "0042"], n),
-        "active": rng.random(n) < 0.5,
-        "visits": pl.Series(rng.poisson(40, n), dtype=pl.UInt16),
-        "paid": np.where(plan == "Pro", rng.lognormal(4, 1, n).round(2), 0),
-        "age": pl.Series(rng.integers(18, 90, n)).scatter(range(0, n, 7), None),
-        "stars": rng.choice([1, 3, 5], n),
-        "tiny": rng.normal(0, 1e-9, n),
-        "joined": [date(2020, 1, 1) + timedelta(s % 999) for s in seconds],
-        "seen": pl.Series([datetime(2024, 5, 1, tzinfo=UTC) + timedelta(0, s) for s in seconds])
-        .dt.convert_time_zone("Asia/Tokyo")
-        .dt.cast_time_unit("ms"),
-        "opens": [time(s // 3600, s % 60) for s in seconds],
-        "place": pl.Series(rng.normal(size=(n, 3)).tolist(), dtype=pl.List(pl.Float32)),
-        "shop": "North",
-        "blank": pl.Series([None] * n, dtype=pl.String),
-    }
-    return pl.DataFrame(columns)
-
-
 @pytest.mark.parametrize("kind", [VAE, GAN, ElasticInfoGAN])
 def test_rows_are_valid_however_little_was_learned(kind):
     real = shop()
     notes = [f"note number {row} of many" for row in range(300)]
     kind(n_steps=2).fit(real.with_row_index("id").with_columns(note=pl.Series(notes))).save("m")
-    made = sortal.load("m").sample(500, 0)
+    made = sortal.load("m").sample(500, random_state=0)
     assert made.schema == real.schema
     for name in ["plan", "zip", "active", "stars", "shop", "blank"]:
         assert set(made[name]) <= set(real[name])
@@ -63,7 +37,7 @@ def test_a_table_survives_the_way_to_the_networks_and_back(seed):
 
 @pytest.mark.parametrize("model", [VAE(n_steps=400), GAN(n_steps=500)], ids=type)
 def test_rows_keep_shares_gaps_and_the_ties_between_columns(model):
-    made = model.fit(shop(1000)["plan", "paid", "age"]).sample(2000, 0)
+    made = model.fit(shop(1000)["plan", "paid", "age"]).sample(2000, random_state=0)
     assert (made["plan"] == "Pro").mean() == pytest.approx(0.3, abs=0.08)
     assert made["age"].is_null().mean() == pytest.approx(1 / 7, abs=0.06)
     assert ((made["paid"] > 0) == (made["plan"] == "Pro")).mean() > 0.9
@@ -71,7 +45,11 @@ def test_rows_keep_shares_gaps_and_the_ties_between_columns(model):
 
 def test_pandas_gives_pandas_and_written_cells_give_typed_ones():
     written = {"mass": ["1,5", "2,25", "NA"], "n": ["1", "20", "3"], "ok": ["Yes", "yes ", "Yes"]}
-    made = VAE(n_steps=1).fit(pd.DataFrame({**written, "ok": ["Yes", "no", "Yes"]})).sample(50, 0)
+    made = (
+        VAE(n_steps=1)
+        .fit(pd.DataFrame({**written, "ok": ["Yes", "no", "Yes"]}))
+        .sample(50, random_state=0)
+    )
     assert isinstance(made, pd.DataFrame)
     assert [made[name].dtype.kind for name in ("mass", "n")] == ["f", "i"]
     assert set(made["ok"]) == {"Yes", "no"}

@@ -74,7 +74,9 @@ def test_samples_are_fresh_unless_seeded_and_global_state_is_untouched(brief, bl
 
     before, model = repr(states()), brief().fit(blobs[0])
     assert not np.array_equal(model.sample(4), model.sample(4))
-    np.testing.assert_array_equal(model.sample(4, 7), brief().fit(blobs[0]).sample(4, 7))
+    np.testing.assert_array_equal(
+        model.sample(4, random_state=7), brief().fit(blobs[0]).sample(4, random_state=7)
+    )
     assert repr(states()) == before
 
 
@@ -83,7 +85,9 @@ def test_a_saved_or_pickled_model_answers_alike(brief, blobs, images):
     X = draw_shapes(30, (40, 30))[0] if images else blobs[0]
     (model := brief().fit(X)).save("model.sortal")
     for other in sortal.load("model.sortal"), pickle.loads(pickle.dumps(model)):
-        np.testing.assert_array_equal(other.sample(5, 1), model.sample(5, 1))
+        np.testing.assert_array_equal(
+            other.sample(5, random_state=1), model.sample(5, random_state=1)
+        )
         for method in {"predict_proba", "score_samples"} & set(dir(model)):
             np.testing.assert_array_equal(
                 getattr(other, method)(X[:5]), getattr(model, method)(X[:5])
@@ -114,7 +118,9 @@ def test_a_stopped_fit_goes_on_to_the_same_model(name, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         make(n_steps=10, batch_size=8).fit(X, progress="run")
     resumed = make(n_steps=10, batch_size=8).fit(X, progress="run")
-    np.testing.assert_array_equal(resumed.sample(5, 0), whole.sample(5, 0))
+    np.testing.assert_array_equal(
+        resumed.sample(5, random_state=0), whole.sample(5, random_state=0)
+    )
     assert len(calls) < 8 + (10 if name == "VAE" else 20)
     assert sorted(p.name for p in Path("run").glob("*.png")) == [
         "step-000005.png",
@@ -128,7 +134,7 @@ def test_a_checkpoint_serves_only_its_own_fit_and_spares_the_clustering(blobs, m
     first = ElasticInfoGAN(n_steps=2).fit(X, progress="run")
     monkeypatch.setattr("sortal.Clusterer.fit", lambda *_: pytest.fail("clustered again"))
     again = ElasticInfoGAN(n_steps=2, verbose=True).fit(X, progress="run")
-    np.testing.assert_array_equal(again.sample(3, 0), first.sample(3, 0))
+    np.testing.assert_array_equal(again.sample(3, random_state=0), first.sample(3, random_state=0))
     for model, items in [(ElasticInfoGAN(n_steps=3), X), (ElasticInfoGAN(n_steps=2), X + 1)]:
         with pytest.raises(ValueError, match="other items or settings"):
             model.fit(items, progress="run")
@@ -139,7 +145,7 @@ def test_a_checkpoint_serves_only_its_own_fit_and_spares_the_clustering(blobs, m
 
 @pytest.mark.parametrize("model", [VAE(2, n_steps=500), GAN(n_steps=600)], ids=type)
 def test_samples_cover_the_modes_in_their_shares_and_units(model, skewed):
-    made = model.fit(skewed[0]).sample(2000, 0)
+    made = model.fit(skewed[0]).sample(2000, random_state=0)
     shares = np.bincount(nearest(made)) / 2000
     assert shares == pytest.approx([0.7, 0.25, 0.05], rel=0.5)
     assert mode_coverage(made / [30, 3e-7], CENTRES / [30, 3e-7], radius=4)[1] > 0.75
@@ -150,8 +156,8 @@ def test_elastic_makes_the_rare_kind_on_request(skewed):
     model = ElasticInfoGAN(n_steps=400).fit(X)
     assert model.proportions_ == pytest.approx([0.7, 0.25, 0.05], abs=0.02)
     assert (model.predict(X) == y).mean() > 0.98
-    assert (nearest(model.sample(200, 0, cluster=2)) == 2).mean() > 0.95
-    assert nearest(model.sample(3, 0, cluster=[1, 0, 1])).tolist() == [1, 0, 1]
+    assert (nearest(model.sample(200, 2, random_state=0)) == 2).mean() > 0.95
+    assert nearest(model.sample(3, random_state=0, cluster=[1, 0, 1])).tolist() == [1, 0, 1]
     scores = sortal.score_generator(model, X, y)
     assert scores["classes found"] == 3
     assert scores["NMI"] > 0.9

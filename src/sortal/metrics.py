@@ -1,5 +1,7 @@
 """Scores that scikit-learn lacks."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment

@@ -23,7 +23,7 @@ NUMBER = np.inf  # the option that stands for any other number
 FEW_VALUES = 12  # a column with no more, each often repeated, is only a choice
 COMMON = 0.1  # the share of a column that makes a value an option
 MIN_REPEATS = 5
-# Of a number's Gaussian. One that started wide would explain the data with no help from the latents.
+# Of a number's Gaussian. One that started wide would explain the data without the latents.
 FIRST_LOG_SCALE, MIN_LOG_SCALE = -1.5, -5.0
 NOISE = 0.5
 

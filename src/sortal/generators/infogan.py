@@ -158,7 +158,7 @@ class InfoGAN(Adversarial):
         self.device = device
         self.verbose = verbose
 
-    def sample(self, n: int = 1, random_state: Any = None, *, cluster: Any = None) -> Any:
+    def sample(self, n: int = 1, cluster: Any = None, random_state: Any = None) -> Any:  # type: ignore[override]
         """Return `n` new items of one `cluster`, or of `n` given ones, or by `proportions_`."""
         return self._present(self.draw(n, random_state, cluster)[0])
 
