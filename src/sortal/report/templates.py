@@ -14,8 +14,12 @@ def asset(name: str) -> str:
 
 def fill(name: str, title: str, scripts: Sequence[str] = (), **markup: str) -> bytes:
     """Return a page with its title, style and scripts. The caller makes the other fields safe."""
-    markup["script"] = script = "\n".join(map(asset, scripts))
-    markup["script_hash"] = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    style = asset("theme.css") + asset(f"{name}.css")
-    page = Template(asset(f"{name}.html")).substitute(markup, title=escape(title), style=style)
+    title, script = escape(title), "\n".join(map(asset, scripts))
+    page = Template(asset("shell.html")).substitute(
+        title=title,
+        style=asset("theme.css") + asset(f"{name}.css"),
+        body=Template(asset(f"{name}.html")).substitute(markup, title=title),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
     return page.encode(errors="replace")
