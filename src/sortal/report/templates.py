@@ -19,7 +19,7 @@ def fill(name: str, title: str, scripts: Sequence[str] = (), **markup: str) -> b
         title=title,
         style=asset("theme.css") + asset(f"{name}.css"),
         body=Template(asset(f"{name}.html")).substitute(markup, title=title),
-        script=script,
+        script=f'<script type="module">{script}</script>' if scripts else "",
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return page.encode(errors="replace")
