@@ -147,7 +147,8 @@ def test_a_checkpoint_serves_only_its_own_fit_and_spares_the_clustering(blobs, m
 def test_samples_cover_the_modes_in_their_shares_and_units(model, skewed):
     made = model.fit(skewed[0]).sample(2000, random_state=0)
     shares = np.bincount(nearest(made)) / 2000
-    assert shares == pytest.approx([0.7, 0.25, 0.05], rel=0.5)
+    assert shares == pytest.approx([0.7, 0.25, 0.05], abs=0.1)
+    assert shares[2] > 0.01
     assert mode_coverage(made / [30, 3e-7], CENTRES / [30, 3e-7], radius=4)[1] > 0.75
 
 

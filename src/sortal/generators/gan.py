@@ -71,8 +71,8 @@ class GAN(Adversarial):
     --------
     >>> import polars as pl
     >>> pets = pl.DataFrame({"kind": ["cat", "dog"] * 20, "grams": range(3000, 7000, 100)})
-    >>> GAN(n_steps=5).fit(pets).sample(3).schema
-    Schema({'kind': String, 'grams': Int64})
+    >>> GAN(n_steps=5).fit(pets).sample(3).dtypes
+    [String, Int64]
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
