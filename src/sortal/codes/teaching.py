@@ -9,6 +9,7 @@ from sortal.graph.growing import grow_tree
 from sortal.graph.leaves import count_leaves, find_leaves
 from sortal.graph.links import Graph, membership, random_walk
 from sortal.graph.tree import cut_merges
+from sortal.nn.noise import normal
 from sortal.objectives.retrieval import neighbour_mismatch, soft_average_precision
 from sortal.training import Trainer
 from sortal.types import Floats, Ints
@@ -42,7 +43,7 @@ class Teacher:
         trainer, first = self.trainer, rows.cpu().numpy()
         both = np.append(first, self._partners(first))
         points = self.points[trainer.tensor(both)]
-        noise = torch.randn(points.shape, generator=trainer.generator, device=trainer.device)
+        noise = normal(trainer.generator, *points.shape)
         homes = trainer.tensor(self.homes[both].toarray())
         kin = (homes @ self.kinship @ homes.T).float().clamp(0, 1)
         return points + JITTER * self.step / np.sqrt(points.shape[1]) * noise, kin

@@ -7,6 +7,7 @@ from torch.nn.functional import cross_entropy
 
 from sortal.graph.links import Graph, membership, random_walk
 from sortal.nn.networks import Head
+from sortal.nn.noise import normal
 from sortal.training import Adam, Trainer, Update, as_tensor, one_cycle
 from sortal.types import Floats, Ints
 
@@ -32,7 +33,7 @@ def fit_head(points: Floats, graph: Graph, leaves: Ints, trainer: Trainer) -> He
     jitter = JITTER * graph.step / np.sqrt(width) * trainer.tensor(moving)
 
     def terms(rows: Tensor) -> dict[str, Tensor]:
-        noise = torch.randn(len(rows), width, generator=trainer.generator, device=trainer.device)
+        noise = normal(trainer.generator, len(rows), width)
         target = trainer.tensor(targets[rows.cpu().numpy()].toarray())
         return {"leaves": cross_entropy(head(data[rows] + jitter[rows] * noise), target)}
 

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from sortal.nn.noise import normal
+
 
 def perturb_randomly(x: Tensor, radius: Tensor, generator: torch.Generator) -> Tensor:
     """Move each row by its radius in a random direction."""
-    noise = torch.randn(x.shape, generator=generator, device=x.device)
+    noise = normal(generator, *x.shape)
     return x + radius * normalize(noise)
 
 
