@@ -5,10 +5,19 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from conftest import small_hasher, small_imsat
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils import ClassifierTags, estimator_checks, get_tags
 
-from sortal import GAN, VAE, Clusterer, ElasticInfoGAN, InfoGAN
+from sortal import (
+    GAN,
+    VAE,
+    Clusterer,
+    ElasticInfoGAN,
+    FewLabelClassifier,
+    FewLabelRegressor,
+    InfoGAN,
+    SemiSupervisedGAN,
+)
 
 # The checks warn on purpose, and some ask for more clusters than their data can fill.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -26,10 +35,23 @@ SPARSE_CHECKS = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"
         GAN(n_steps=1),
         InfoGAN(2, n_steps=1),
         ElasticInfoGAN(2, start="random", n_steps=1),
-    ]
+        FewLabelClassifier(),
+        FewLabelRegressor(),
+        FewLabelRegressor("gaussian"),
+        SemiSupervisedGAN(n_steps=40),
+    ],
+    expected_failed_checks=lambda estimator: (
+        {"check_classifiers_classes": "−1 marks an unlabelled item"}
+        if is_classifier(estimator)
+        else {}
+    ),
 )
 def test_estimator_checks(estimator, check, monkeypatch):
-    if check.func.__name__ in SPARSE_CHECKS and hasattr(estimator, "predict_proba"):
+    if (
+        check.func.__name__ in SPARSE_CHECKS
+        and hasattr(estimator, "predict_proba")
+        and not is_classifier(estimator)
+    ):
         # These two take whatever has predict_proba for a classifier, and read the width to expect
         # from its classifier tags. Lend it the tags of a two-class one.
         estimator = clone(estimator).set_params(n_clusters=2)

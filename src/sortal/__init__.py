@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from sortal.generators.vae import VAE
     from sortal.kinds.clusterer import Clusterer
     from sortal.kinds.imsat import IMSAT
+    from sortal.labels.classifier import FewLabelClassifier
+    from sortal.labels.regressor import FewLabelRegressor
+    from sortal.labels.semisupervised import SemiSupervisedGAN
+    from sortal.labels.suggesting import suggest_labels
     from sortal.loading import load
     from sortal.report.cloud import write_latent_page
     from sortal.report.findings import describe
@@ -27,9 +31,12 @@ __all__ = [
     "VAE",
     "Clusterer",
     "ElasticInfoGAN",
+    "FewLabelClassifier",
+    "FewLabelRegressor",
     "Hasher",
     "Index",
     "InfoGAN",
+    "SemiSupervisedGAN",
     "datasets",
     "describe",
     "load",
@@ -37,6 +44,7 @@ __all__ = [
     "plot",
     "read_table",
     "score_generator",
+    "suggest_labels",
     "write_latent_page",
     "write_report",
 ]
@@ -44,16 +52,20 @@ __all__ = [
 _HOMES = {
     "Clusterer": "kinds.clusterer",
     "ElasticInfoGAN": "generators.elastic",
+    "FewLabelClassifier": "labels.classifier",
+    "FewLabelRegressor": "labels.regressor",
     "GAN": "generators.gan",
     "Hasher": "codes.hasher",
     "Index": "codes.index",
     "IMSAT": "kinds.imsat",
     "InfoGAN": "generators.infogan",
+    "SemiSupervisedGAN": "labels.semisupervised",
     "VAE": "generators.vae",
     "describe": "report.findings",
     "load": "loading",
     "read_table": "files.tables",
     "score_generator": "report.judge",
+    "suggest_labels": "labels.suggesting",
     "write_latent_page": "report.cloud",
     "write_report": "report.page",
 }

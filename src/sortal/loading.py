@@ -36,17 +36,35 @@ from sortal.kinds.clusterer import Clusterer
 from sortal.kinds.images import EdgeComponents, ImageFeatures
 from sortal.kinds.imsat import IMSAT
 from sortal.kinds.novelty import Novelty
+from sortal.labels.bases import Bumps, Destinations, FixedBasis, LearnedBasis, Powers
+from sortal.labels.classifier import FewLabelClassifier
+from sortal.labels.posterior import Posterior
+from sortal.labels.regressor import FewLabelRegressor
+from sortal.labels.semisupervised import Lens, SemiSupervisedGAN
 from sortal.nn.generative import Decoder, Recogniser
 from sortal.nn.networks import Coder, Head, ImageEncoder, Perceptron
 from sortal.types import State
 
 # Files name these classes and their fields. Renaming one needs a new format and a migration.
 ESTIMATORS: dict[str, type[Estimator]] = {
-    kind.__name__: kind for kind in (Clusterer, ElasticInfoGAN, GAN, Hasher, IMSAT, InfoGAN, VAE)
+    kind.__name__: kind
+    for kind in (
+        Clusterer,
+        ElasticInfoGAN,
+        FewLabelClassifier,
+        FewLabelRegressor,
+        GAN,
+        Hasher,
+        IMSAT,
+        InfoGAN,
+        SemiSupervisedGAN,
+        VAE,
+    )
 }
 PARTS = [
     ArrayReader,
     Block,
+    Bumps,
     Category,
     Cells,
     Coder,
@@ -54,18 +72,24 @@ PARTS = [
     ColumnScaling,
     Compressor,
     Decoder,
+    Destinations,
     EdgeComponents,
     Fields,
+    FixedBasis,
     Head,
     ImageEncoder,
     ImageFeatures,
     Intensities,
     Latents,
+    LearnedBasis,
+    Lens,
     Novelty,
     Perceptron,
     PhotoEncoder,
     Pixels,
     PixelScaling,
+    Posterior,
+    Powers,
     Pretrained,
     Projection,
     Recogniser,

@@ -36,6 +36,18 @@ def clustering_scores(classes: ArrayLike, clusters: ArrayLike) -> dict[str, floa
     }
 
 
+def calibration_error(confidence: ArrayLike, is_right: ArrayLike, n_bins: int = 15) -> float:
+    """The expected gap between confidence and accuracy, over bins of equal width. 0 is perfect.
+
+    >>> calibration_error([0.75, 0.75, 1.0, 1.0], [True, False, True, True])
+    0.125
+    """
+    check_consistent_length(confidence, is_right)
+    confidence = np.asarray(confidence, np.float64)
+    bins = (n_bins * confidence).astype(np.int64).clip(max=n_bins - 1)
+    return float(np.abs(np.bincount(bins, confidence - np.asarray(is_right))).sum() / len(bins))
+
+
 def code_scores(codes: ArrayLike, classes: ArrayLike) -> dict[str, float]:
     """Ojha et al.'s scores of how a generator's codes match the classes of what they make.
 

@@ -10,16 +10,14 @@ import polars as pl
 
 from sortal.atomic import replace_files
 from sortal.cli import printing
+from sortal.cli.answers import answer_csv, answer_table
 from sortal.cli.columns import fitting_roles, given_roles, item_ids, new_items
-from sortal.cli.results import NAMES, REPORT, label_table, protect, skipped_files, write_results
-from sortal.codes.hasher import Hasher
+from sortal.cli.results import NAMES, REPORT, protect, skipped_files, write_results
 from sortal.datasets import digits
 from sortal.estimator import Estimator
 from sortal.files.names import read_names
 from sortal.files.sources import Source, read_source
-from sortal.files.tables import to_csv
 from sortal.generators.gan import GAN
-from sortal.generators.vae import VAE
 from sortal.kinds.clusterer import Clusterer
 from sortal.kinds.imsat import IMSAT
 from sortal.loading import load
@@ -83,24 +81,11 @@ def predict(
     source = read_source(path, [*filter(None, [id_column])], sheet, encoding)
     ids = item_ids(source, id_column, model.reader_, model.roles)
     reading = model.read(new_items(source, model.reader_, id_column, text))
-    if isinstance(model, Clusterer):
-        labels = label_table(ids, *model.assign(reading))
-    elif isinstance(model, Hasher):
-        codes = [f"0x{code.tobytes().hex()}" for code in model.transform(reading)]
-        labels = pl.DataFrame({"id": ids, "code": codes})
-    elif isinstance(model, VAE):
-        latents = pl.DataFrame(
-            model.transform(reading), list(model.get_feature_names_out()), orient="row"
-        )
-        labels = pl.DataFrame({"id": ids, "score": model.score_samples(reading)}).hstack(latents)
-    else:  # IMSAT and InfoGAN have no outlier score
-        chances = model.predict_proba(reading)
-        labels = label_table(ids, chances.argmax(axis=1), chances.max(axis=1), None)
-    labels = labels[reading.kept]
+    labels = answer_table(model, reading, ids)
     if names:
         named = pl.col("cluster").replace_strict(by_cluster, default=None, return_dtype=pl.String)
         labels = labels.with_columns(name=named)
-    replace_files({output: to_csv(labels)})
+    replace_files({output: answer_csv(labels)})
     printing.skipped(skipped_files(source, reading))
     print(f"Wrote the {labels.columns[1]}s of {count(len(labels), 'item')} to {output}.")
 

@@ -33,7 +33,7 @@ def build_parser() -> ArgumentParser:
     _add_clustering(cluster)
 
     predict = command(
-        "predict", "Give new items their clusters, codes or latent vectors from a saved model."
+        "predict", "Give new items their clusters, labels, codes or latent vectors from a model."
     )
     predict.add_argument("model_path", type=Path, metavar="MODEL", help="a saved model")
     _add_input(predict)
@@ -54,6 +54,8 @@ def build_parser() -> ArgumentParser:
     _define_search(command("search", "Find the most similar items in an index.", "searching"))
     summary = "List near-duplicates within an index, or between new items and an index."
     _define_duplicates(command("duplicates", summary, "searching"))
+    _define_suggest(command("suggest", "Say which items are most worth labelling.", "suggesting"))
+    _define_classify(command("classify", "Label all items from a few labels.", "classifying"))
     summary = "Make new images or rows like those of an input, or with a saved .sortal generator."
     _define_generate(command("generate", summary, "generating"))
     return parser
@@ -104,6 +106,54 @@ def _define_duplicates(parser: ArgumentParser) -> None:
         default=1.0,
         metavar="FACTOR",
         help="scales how different duplicates may be; 0 is exact copies (default: 1)",
+    )
+
+
+def _define_suggest(parser: ArgumentParser) -> None:
+    _add_input(parser)
+    _add_output(parser, "DIR", "the folder for a sheet to fill in, and a page of its items")
+    parser.add_argument(
+        "-n",
+        "--budget",
+        type=float,
+        metavar="N",
+        help="how many items, or with --cost the most that they may cost in all (default: 30)",
+    )
+    parser.add_argument(
+        "--cost", metavar="COLUMN", help="each item's cost; 'length' counts a text's characters"
+    )
+    _add_labels(parser)
+    _add_roles(parser)
+    _add_fitting(parser)
+
+
+def _define_classify(parser: ArgumentParser) -> None:
+    _add_input(parser)
+    _add_output(parser, "DIR", "the folder for the labels, a page to check them, and the model")
+    _add_labels(parser)
+    parser.add_argument(
+        "--method",
+        choices=["spread", "gan", "numbers"],
+        default="spread",
+        help="spread (the default) or gan for classes; numbers gives values with error bars",
+    )
+    _add_truth(parser)
+    _add_roles(parser)
+    _add_fitting(parser)
+
+
+def _add_labels(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--labels",
+        dest="label_files",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a sheet from sortal suggest, filled in, or any with id and label; may be repeated",
+    )
+    parser.add_argument(
+        "--label-column", metavar="COLUMN", help="a column of the input in which some have a label"
     )
 
 

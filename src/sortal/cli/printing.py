@@ -55,6 +55,29 @@ def clusters(table: pl.DataFrame, seconds: float) -> None:
         print("No split is clearer than in noise. To divide the items anyway, give -k.")
 
 
+def classes(table: pl.DataFrame) -> None:
+    """Show the largest classes that `classify` made, and how many items fit none."""
+    columns = pl.len(), pl.col("given").sum(), pl.col("confidence").mean()
+    sizes = table.group_by("label").agg(columns).sort("len", "label", descending=[True, False])
+    print("\n     size   given  confidence  label")
+    for label, size, n_given, confidence in sizes.head(SHOWN).rows():
+        print(f"{size:9,}{n_given:8,}{confidence:12.0%}  {printable(label)}")
+    if len(sizes) > SHOWN:
+        print(f"and {len(sizes) - SHOWN} smaller")
+    if "unfamiliar" in table.columns and (n_strange := int(table["unfamiliar"].sum())):
+        print(f"\nLike no labelled class: {count(n_strange, 'item')}. For another round of labels,")
+        print("give sortal suggest the ones that you have.")
+
+
+def accuracy(truth: Truth, table: pl.DataFrame) -> None:
+    """Score the items that `classify` labelled itself, where their class is known."""
+    rows = (truth.codes >= 0) & ~table["given"].to_numpy()
+    if rows.any():
+        known = pl.Series(truth.classes).gather(truth.codes[rows]).str.to_lowercase()
+        is_right = known == table["label"].filter(rows).str.to_lowercase()
+        print(f"\nAgainst the known classes: accuracy {is_right.sum() / len(known):.1%}")
+
+
 def shares(proportions: Floats) -> None:
     """Show how common each of a generator's first clusters is."""
     print("\ncluster   share")

@@ -48,6 +48,7 @@ class Course:
 
     reading: Reading
     items: NDArray[Any]
+    codes: Ints  # each item's class or −1; empty for a model that takes no labels
     trainer: Trainer
     checkpoint: Checkpoint | None
 
@@ -78,19 +79,7 @@ class Generative(Estimator):
         In a `progress` folder the fit keeps a checkpoint, from which the same call goes on after a
         stop, and ten pictures of fixed latent vectors.
         """
-        reading = self.read(X, fitting=True)
-        items = _check_size(reading.items)
-        trainer = Trainer(self.random_state, self.device, self.verbose)
-        checkpoint = None
-        if progress is not None:
-            checkpoint = Checkpoint(Path(progress) / CHECKPOINT, self._key(items, trainer))
-            if not checkpoint.has_begun():
-                for earlier in Path(progress).glob(f"step-{'[0-9]' * 6}.png"):
-                    earlier.unlink()
-        self._adopt(reading)
-        self.form_ = fit_form(reading.reader, items)
-        self._learn(Course(reading, items, trainer, checkpoint))
-        return self
+        return self._fit(self.read(X, fitting=True), progress, np.empty(0, np.int64))
 
     def sample(self, n: int = 1, random_state: Any = None) -> Any:
         """Return `n` new items in the form and units of the fit's. Unseeded, each call differs."""
@@ -105,6 +94,20 @@ class Generative(Estimator):
     def exhibit(self) -> Drawn:
         """Return items for a picture, from fixed latent vectors."""
         return self.draw(SHOWN_IMAGES if len(self.form_.shape) > 1 else SHOWN_ROWS, 0)
+
+    def _fit(self, reading: Reading, progress: str | PathLike[str] | None, codes: Ints) -> Self:
+        items = _check_size(reading.items)
+        trainer = Trainer(self.random_state, self.device, self.verbose)
+        checkpoint = None
+        if progress is not None:
+            checkpoint = Checkpoint(Path(progress) / CHECKPOINT, self._key(items, codes, trainer))
+            if not checkpoint.has_begun():
+                for earlier in Path(progress).glob(f"step-{'[0-9]' * 6}.png"):
+                    earlier.unlink()
+        self._adopt(reading)
+        self.form_ = fit_form(reading.reader, items)
+        self._learn(Course(reading, items, codes, trainer, checkpoint))
+        return self
 
     def _learn(self, course: Course) -> object:
         raise NotImplementedError
@@ -171,11 +174,12 @@ class Generative(Estimator):
     def _fit_reader(self, X: Any, rng: np.random.Generator, work: Work) -> Reading:
         return fit_reversible_reader(X, self.roles, self.image_size, work)
 
-    def _key(self, items: NDArray[Any], trainer: Trainer) -> str:
+    def _key(self, items: NDArray[Any], codes: Ints, trainer: Trainer) -> str:
         settings = self._arguments() | {"verbose": None, "device": trainer.device.type}
         about = version("sortal"), type(self).__name__, settings, items.shape, items.dtype
         digest = hashlib.sha256(repr(about).encode())
         digest.update(np.ascontiguousarray(items).data)
+        digest.update(codes.data)
         return digest.hexdigest()
 
     def __sklearn_tags__(self) -> Tags:

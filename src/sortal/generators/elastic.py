@@ -1,7 +1,7 @@
 """Elastic-InfoGAN (Ojha et al. 2019, 2020): InfoGAN for clusters of unequal size."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Integral
 from os import PathLike
 from typing import Any, ClassVar
@@ -30,7 +30,7 @@ GUMBEL_TEMPERATURE = 0.1
 class ElasticGame(InfoGame):
     """Adds a learned prior, and terms that make Q answer alike for a real item and its twin."""
 
-    weights: ClassVar[Mapping[str, float]] = {
+    weights: Mapping[str, float | Callable[[float], float]] = {
         **InfoGame.weights,
         "contrast": 2.0,
         "disagreement": 2.0,

@@ -1,8 +1,7 @@
 """The two players of a GAN. A variant extends the views that the critic reads, and the terms."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +11,7 @@ from sortal.generators.forms import Batch, Form
 from sortal.generators.latents import Latents
 from sortal.nn.generative import Decoder, Trunk
 from sortal.nn.networks import Dense
-from sortal.nn.stabilisers import MinibatchDiscrimination, normalise_spectra
+from sortal.nn.stabilisers import MinibatchDiscrimination, normalise_spectra, settle_spectra
 from sortal.objectives.adversarial import feature_matching, hinge, historical_distance, logistic
 from sortal.training import Adam, Trainer, Update
 from sortal.types import Ints
@@ -76,7 +75,7 @@ def fade(progress: float) -> float:
 class Game(nn.Module):
     """A decoder makes items, and a critic's trunk reads named views of real and made ones."""
 
-    weights: ClassVar[Mapping[str, float]] = {}
+    weights: Mapping[str, float | Callable[[float], float]] = {}
 
     def __init__(
         self, form: Form, recipe: Recipe, techniques: Techniques, trainer: Trainer
@@ -131,7 +130,7 @@ class Game(nn.Module):
     def read(self, views: Named) -> Named:
         """Return the features of each view, all from one pass."""
         features = self.trunk(torch.cat(list(views.values())))
-        return dict(zip(views, features.chunk(len(views)), strict=True))
+        return dict(zip(views, features.split([len(v) for v in views.values()]), strict=True))
 
     def draw_latents(self, n: int) -> Tensor:
         return self.recipe.latents.noise(self.generator, n)
@@ -156,26 +155,43 @@ class Game(nn.Module):
         is_hinge = self.techniques.label_smoothing is None
         return {"generator": (doubt if is_hinge else softplus(doubt)).mean()}
 
+    def finish(self) -> None:
+        """Leave the networks plain, so that they can be saved."""
+        settle_spectra(self)
+
     def _history_terms(self, player: int) -> Named:
         return {"history": self.histories[player]()} if self.histories else {}
 
 
 class History(nn.Module):
-    """The mean of a player's past parameters. A call adds the present ones, and says how far."""
+    """The mean of a player's past parameters, each step back counting `memory` times as much."""
 
     count: Tensor
 
-    def __init__(self, parameters: list[nn.Parameter]) -> None:
+    def __init__(self, parameters: list[nn.Parameter], memory: float = 1.0) -> None:
         super().__init__()
-        self.watched = parameters
+        self.watched, self.memory = parameters, memory
         self.register_buffer("count", parameters[0].new_zeros(()))
         for place, parameter in enumerate(parameters):
             self.register_buffer(f"mean{place}", torch.zeros_like(parameter))
 
     def forward(self) -> Tensor:
-        _, *means = self.buffers()
-        with torch.no_grad():
-            self.count += 1
-            for mean, parameter in zip(means, self.watched, strict=True):
-                mean.lerp_(parameter, 1 / self.count)
-        return historical_distance(self.watched, means)
+        """Add the present parameters, and say how far they are from the mean."""
+        self.add()
+        return historical_distance(self.watched, self._means)
+
+    @torch.no_grad()
+    def add(self) -> None:
+        self.count.mul_(self.memory).add_(1)  # the sum of the weights, so short runs have no bias
+        for mean, parameter in zip(self._means, self.watched, strict=True):
+            mean.lerp_(parameter, 1 / self.count)
+
+    @torch.no_grad()
+    def restore(self) -> None:
+        """Put the mean in place of the present parameters."""
+        for mean, parameter in zip(self._means, self.watched, strict=True):
+            parameter.copy_(mean)
+
+    @property
+    def _means(self) -> list[Tensor]:
+        return list(self.buffers())[1:]

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from sortal.generators.base import Course, Generative
 from sortal.generators.game import IMAGES, ROWS, Game, Recipe, Techniques
-from sortal.nn.stabilisers import settle_spectra
 
 
 class Adversarial(Generative):
@@ -32,7 +31,7 @@ class Adversarial(Generative):
         self.decoder_, self.latents_ = game.decoder, recipe.latents
         updates = game.updates(self.learning_rate or recipe.learning_rate)
         self._train(course, game, updates, recipe.steps, recipe.batch_size)
-        settle_spectra(game)
+        game.finish()
         return game
 
     def _values(self, outputs: Tensor, generator: torch.Generator) -> Tensor:

@@ -1,6 +1,6 @@
 """InfoGAN (Chen et al. 2016): a GAN some of whose inputs come to mean something."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -40,7 +40,10 @@ class InfoGame(Game):
     information from below, and a cluster can no longer stand for a slant or a faint mark.
     """
 
-    weights: ClassVar[Mapping[str, float]] = {"cluster": INFORMATION, "styles": INFORMATION}
+    weights: Mapping[str, float | Callable[[float], float]] = {
+        "cluster": INFORMATION,
+        "styles": INFORMATION,
+    }
 
     def __init__(
         self,

@@ -73,18 +73,21 @@ def require_items(items: Items, n_clusters: int) -> None:
         )
 
 
+def hash_rows(items: Items) -> Ints:
+    """Return a number for each item, the same for equal ones, but only within one process."""
+    if isinstance(items, np.ndarray):
+        return np.array([hash(row.tobytes()) for row in items])
+    spans = map(slice, items.indptr[:-1], items.indptr[1:])
+    return np.array([hash((items.indices[s].tobytes(), items.data[s].tobytes())) for s in spans])
+
+
 def distinct_rows(items: Items) -> tuple[Ints, Ints]:
     """Return the row at which each distinct item first stands, in order, and its number of copies.
 
     >>> distinct_rows(np.array([[5, 1], [2, 2], [5, 1], [0, 3]]))
     (array([0, 1, 3]), array([2, 1, 1]))
     """
-    if isinstance(items, np.ndarray):
-        hashes = [hash(row.tobytes()) for row in items]
-    else:
-        spans = map(slice, items.indptr[:-1], items.indptr[1:])
-        hashes = [hash((items.indices[s].tobytes(), items.data[s].tobytes())) for s in spans]
-    _, rows, copies = np.unique(hashes, return_index=True, return_counts=True)
+    _, rows, copies = np.unique(hash_rows(items), return_index=True, return_counts=True)
     order = rows.argsort()
     return rows[order], copies[order]
 

@@ -31,7 +31,7 @@ class Projection:
         sample = scaling(items[sample_rows(np.arange(items.shape[0]), SAMPLE, rng)])
         mean = sample.mean(axis=0)
         sample -= mean
-        directions = _leading_directions(sample, size, rng)
+        directions = leading_directions(sample, size, rng)
         radius = float(np.sqrt(np.square(sample @ directions).sum(axis=1).mean()))
         return cls(scaling, mean, directions, radius or 1.0)
 
@@ -55,7 +55,7 @@ class SparseProjection:
     @classmethod
     def fit(cls, items: sparse.csr_array, size: int, rng: np.random.Generator) -> Self:
         columns = np.union1d(items.indices, [0])
-        return cls(columns, _leading_directions(_unit_rows(items)[:, columns], size, rng))
+        return cls(columns, leading_directions(_unit_rows(items)[:, columns], size, rng))
 
     def __call__(self, items: Items) -> tuple[Floats, Floats]:
         """Return unit components `(n, size)`, and the share `(n,)` of each row they leave out."""
@@ -76,7 +76,7 @@ def _unit_rows(items: Items) -> sparse.csr_array:
     return normalize(sparse.csr_array(items.astype(np.float64))).astype(np.float32)
 
 
-def _leading_directions(matrix: Items, size: int, rng: np.random.Generator) -> Floats:
+def leading_directions(matrix: Items, size: int, rng: np.random.Generator) -> Floats:
     size = min(size, *matrix.shape)
     _, _, directions = randomized_svd(matrix, size, n_iter=4, random_state=rng.integers(2**31))
     return np.ascontiguousarray(directions.T)

@@ -16,6 +16,7 @@ from sortal.inputs.schema import Schema, as_matrix, check_cells
 from sortal.messages import quoted
 from sortal.types import Bools, Floats
 
+FREE_TEXT = "free text"  # why such a column is left out
 MAX_LEVELS = 1000
 LARGEST_WHOLE = 2**53  # that a float64 holds exactly
 
@@ -133,7 +134,7 @@ class RowReader(Schema):
 
 def _generable(column: Column) -> Column:
     if column.role in ("text", "caption"):
-        return replace(column, role="ignore", why="free text")
+        return replace(column, role="ignore", why=FREE_TEXT)
     return Column(column.name, "category") if column.why in ("constant", "empty") else column
 
 

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from numbers import Integral
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
@@ -18,24 +18,18 @@ from sortal.estimator import Estimator, in_blocks
 from sortal.graph.counting import count_clusters
 from sortal.graph.growing import grow_tree
 from sortal.graph.leaves import count_leaves, find_leaves
-from sortal.graph.links import build_graph, membership
+from sortal.graph.links import membership
 from sortal.inputs.items import distinct_rows, learning_sample, require_items
-from sortal.inputs.projection import fit_projection
 from sortal.kinds.head import fit_head, leaf_chances
-from sortal.kinds.images import learn_images
 from sortal.kinds.lineage import find_sources
 from sortal.kinds.novelty import Novelty
+from sortal.kinds.representation import COMPONENTS, MAX_POINTS, represent
 from sortal.training import Trainer, as_tensor
 from sortal.types import Bools, Floats, Ints, Items
 
 MAX_CLUSTERS = 1000
-MAX_POINTS = 100_000  # distinct items that a fit learns from; all are labelled
-COMPONENTS = 64, 128  # the fewest and the most; in between, two for each cluster asked for
 FEW_VALUES = 20
 MANY_COPIES = 10
-
-#: Items → points `(n, d)` of about unit length, and the length `(n,)` that those leave out.
-Features = Callable[[Items], tuple[Floats, Floats]]
 
 
 class Assignment(NamedTuple):
@@ -212,15 +206,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self, items: Items, each_column: bool, n_clusters: int | None, trainer: Trainer
     ) -> int:
         """Run the stages, and return the number of clusters."""
-        rng = trainer.rng
-        self.features_: Features
-        if items.ndim > 2:
-            self.features_, points, left_out, graph = learn_images(items, trainer)
-        else:
-            size = int(np.clip(2 * (n_clusters or 0), *COMPONENTS))
-            self.features_ = fit_projection(items, size, rng, each_column=each_column)
-            points, left_out = in_blocks(self.features_, items, self.verbose)
-            graph = build_graph(points, rng)
+        rng, size = trainer.rng, int(np.clip(2 * (n_clusters or 0), *COMPONENTS))
+        self.features_, points, left_out, graph = represent(items, each_column, trainer, size)
         at_least = n_clusters or 2
         leaves = find_leaves(points, graph, count_leaves(len(points), at_least), at_least, rng)
         self.tree_ = grow_tree(leaves, rng)

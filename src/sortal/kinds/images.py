@@ -68,8 +68,12 @@ class ImageFeatures:
 
     def __call__(self, images: Items) -> tuple[Floats, Floats]:
         """Return the points, and the length that they leave out."""
-        small = _shrink(self.pixels, images)
+        small = self.shrink(images)
         return _join(_embed(self.network, small), *self.edges(small))
+
+    def shrink(self, images: Items) -> Floats:
+        """Return the images as the network sees them."""
+        return _shrink(self.pixels, images)
 
 
 def learn_images(images: Items, trainer: Trainer) -> tuple[ImageFeatures, Floats, Floats, Graph]:
@@ -82,7 +86,7 @@ def learn_images(images: Items, trainer: Trainer) -> tuple[ImageFeatures, Floats
     small = in_blocks(lambda block: _shrink(scaling, block), images, trainer.verbose)
     components = EdgeComponents.fit(small, rng)
     edges, left_out = in_blocks(components, small, trainer.verbose)
-    network = _train(small, edges, _choose_strength(small, components, trainer), trainer)
+    network = _train(small, edges, choose_strength(small, components, trainer), trainer)
     embedding = in_blocks(lambda block: _embed(network, block), small, trainer.verbose)
     rows = small.reshape(len(small), -1)
     pixels, _ = in_blocks(Projection.fit(rows, PIXEL_COMPONENTS, rng, each_column=False), rows)
@@ -105,18 +109,18 @@ def _join(embedding: Floats, edges: Floats, left_out: Floats) -> tuple[Floats, F
     return half * np.hstack([embedding, edges]), half * left_out
 
 
-def _distort(images: Tensor, strength: float, generator: torch.Generator) -> Tensor:
+def distort_by(images: Tensor, strength: float, generator: torch.Generator) -> Tensor:
     return distort(images, generator, **{k: strength * limit for k, limit in DISTORTION.items()})
 
 
-def _choose_strength(small: Floats, components: EdgeComponents, trainer: Trainer) -> float:
+def choose_strength(small: Floats, components: EdgeComponents, trainer: Trainer) -> float:
     """Distort as far as the images still look like the data.
 
     Handwriting varies in pose and bears a lot. Aligned product shots bear little: there, ignoring
     a large distortion would cost the network the fine texture that tells kinds apart.
     """
     sample = trainer.tensor(small[sample_rows(np.arange(len(small)), 512, trainer.rng)])
-    views = [sample, *(_distort(sample, strength, trainer.generator) for strength in STRENGTHS)]
+    views = [sample, *(distort_by(sample, strength, trainer.generator) for strength in STRENGTHS)]
     plain, *strange = (components(view.cpu().numpy())[1].mean() for view in views)
     return float(np.interp(STRANGENESS * plain, np.maximum.accumulate(strange), STRENGTHS))
 
@@ -142,7 +146,7 @@ def _train(small: Floats, edges: Floats, strength: float, trainer: Trainer) -> I
             yield torch.cat([rows, torch.where(chance < OWN_PAIRS, rows, others)])
 
     def terms(rows: Tensor) -> dict[str, Tensor]:
-        views = relight(_distort(data[rows], strength, generator), generator)
+        views = relight(distort_by(data[rows], strength, generator), generator)
         first, second = network(views).chunk(2)
         return {"contrast": info_nce(first, second, TEMPERATURE)}
 

@@ -1,7 +1,10 @@
 """Random draws from a given generator, on its device."""
 
+import numpy as np
 import torch
 from torch import Tensor
+
+POOL = 2**21
 
 
 def normal(generator: torch.Generator, *shape: int) -> Tensor:
@@ -18,3 +21,17 @@ def gumbel(generator: torch.Generator, *shape: int) -> Tensor:
     """Noise g such that argmax(logits + g) is a draw from softmax(logits)."""
     draws = torch.rand(shape, generator=generator, device=generator.device)
     return -draws.clamp(min=torch.finfo().tiny).log().neg().log()
+
+
+class NoisePool:
+    """Gaussian noise, drawn once and read from random places: fresh draws would halve the speed."""
+
+    def __init__(self, generator: torch.Generator, rng: np.random.Generator) -> None:
+        self.pool, self.rng = normal(generator, POOL).bfloat16(), rng
+
+    def add(self, values: Tensor, spread: float) -> Tensor:
+        """Return `values` plus noise of this standard deviation."""
+        size = values.numel()
+        pool = self.pool if 2 * size <= POOL else self.pool.repeat(2 + size // POOL)
+        start = int(self.rng.integers(POOL // 2))
+        return values.add(pool[start : start + size].view(values.shape), alpha=spread)

@@ -8,6 +8,7 @@ from torch.nn.utils import parametrize
 from sortal.nn.networks import Convolution, Dense
 
 FIRST_POWER_STEPS = 15
+UNIT_LENGTH = 1.3  # keeps the spread of the units near 1 from layer to layer
 
 
 class VirtualBatchNorm(nn.Module):
@@ -75,9 +76,16 @@ class SpectralNorm(nn.Module):
 
 def normalise_spectra(network: nn.Module) -> None:
     """Put each weight of a network under spectral normalisation."""
-    for layer in list(network.modules()):
-        if isinstance(layer, Dense | Convolution):
-            parametrize.register_parametrization(layer, "weight", SpectralNorm(layer.weight))
+    for layer in _weighted_layers(network):
+        parametrize.register_parametrization(layer, "weight", SpectralNorm(layer.weight))
+
+
+@torch.no_grad()
+def normalise_weights(network: nn.Module) -> None:
+    """Bring each unit's weights back to one length, so that a network cannot outgrow its noise."""
+    for weight in (layer.weight for layer in _weighted_layers(network)):
+        lengths = torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.ndim)), keepdim=True)
+        weight.mul_(UNIT_LENGTH / lengths)
 
 
 def settle_spectra(network: nn.Module) -> None:
@@ -85,3 +93,7 @@ def settle_spectra(network: nn.Module) -> None:
     for layer in list(network.modules()):
         if parametrize.is_parametrized(layer):
             parametrize.remove_parametrizations(layer, "weight")
+
+
+def _weighted_layers(network: nn.Module) -> list[Dense | Convolution]:
+    return [layer for layer in network.modules() if isinstance(layer, Dense | Convolution)]

@@ -13,6 +13,7 @@ from sortal.inputs.reading import Reading
 from sortal.report.exhibits import Exhibits
 from sortal.report.previews import SEPARATOR, captions
 from sortal.report.templates import fill
+from sortal.types import Ints
 
 MAX_ROWS, MAX_CARDS = 200, 20  # on the page, and in a row
 WORDS = b"\0"  # starts a preview that is text; any other is a WebP file
@@ -27,24 +28,26 @@ class Card(NamedTuple):
 
 
 class Row(NamedTuple):
-    """Cards side by side. The first stands out, and `n_more` are not shown."""
+    """Cards side by side, under any `title`. The first stands out, and `n_more` are not shown."""
 
     cards: Sequence[Card]
     n_more: int = 0
+    title: str = ""
 
 
-def make_previews(reading: Reading) -> list[bytes]:
-    """Return a thumbnail or a caption of each item, or nothing if there is nothing to show."""
-    exhibits, rows = Exhibits.of(reading), np.arange(len(reading.kept))
+def make_previews(reading: Reading, wanted: Ints | None = None) -> list[bytes]:
+    """Return a thumbnail or a caption of each item or the `wanted` ones, if there is one to show."""
+    wanted = np.arange(len(reading)) if wanted is None else wanted
+    exhibits, rows = Exhibits.of(reading), np.flatnonzero(np.isin(reading.kept, wanted))
     made: Sequence[bytes | None] = []
     if exhibits.pictures is not None:
         made = webps(exhibits.pictures, rows)
     elif exhibits.columns:
-        texts = captions(exhibits.table, rows[:0], budget=2**62).str.strip_chars(SEPARATOR)
+        texts = captions(exhibits.table[rows], rows[:0], budget=2**62).str.strip_chars(SEPARATOR)
         texts = texts.str.replace_all(f"{SEPARATOR}+", " · ")
         made = (WORDS.decode() + texts).cast(pl.Binary).to_list()
-    by_row = dict(zip(reading.kept.tolist(), made, strict=False))
-    return [by_row.get(row) or b"" for row in range(len(reading))]
+    by_row = dict(zip(reading.kept[rows].tolist(), made, strict=False))
+    return [by_row.get(row) or b"" for row in wanted.tolist()]
 
 
 def words(preview: bytes) -> str:
@@ -60,7 +63,8 @@ def render_gallery(title: str, summary: str, rows: Sequence[Row]) -> bytes:
 def _row(row: Row) -> str:
     kind = "texts" if any(words(card.preview) for card in row.cards) else "tiles"
     more = f'<li class="more">and {row.n_more:,} more</li>' if row.n_more else ""
-    return f'<ul class="{kind}">{"".join(map(_card, row.cards))}{more}</ul>'
+    title = f' data-title="{escape(row.title)}"' if row.title else ""
+    return f'<ul class="{kind}"{title}>{"".join(map(_card, row.cards))}{more}</ul>'
 
 
 def _card(card: Card) -> str:

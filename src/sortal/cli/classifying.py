@@ -1,0 +1,126 @@
+"""The command that spreads a few labels to all items."""
+
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sortal.atomic import replace_files
+from sortal.cli import printing
+from sortal.cli.answers import answer_csv, answer_table
+from sortal.cli.columns import fitting_roles, given_roles, item_ids
+from sortal.cli.results import LABELS, MODEL, protect, skipped_files
+from sortal.files.keys import item_keys
+from sortal.files.labels import gather_labels
+from sortal.files.sources import read_source
+from sortal.inputs.numbers import decimal_mark
+from sortal.inputs.reading import Reading
+from sortal.inputs.roles import Column, parse
+from sortal.labels.classifier import FewLabelClassifier
+from sortal.labels.given import labelled_rows
+from sortal.labels.regressor import FewLabelRegressor
+from sortal.labels.semisupervised import SemiSupervisedGAN
+from sortal.messages import count, quoted
+from sortal.report.classes import render_classes
+from sortal.report.truth import Truth
+
+METHODS: dict[str, Any] = {
+    "spread": FewLabelClassifier,
+    "gan": SemiSupervisedGAN,
+    "numbers": FewLabelRegressor,
+}
+PAGE = "labels.html"
+
+
+def classify(
+    path: Path,
+    output: Path,
+    label_files: Sequence[Path],
+    label_column: str | None,
+    method: str,
+    truth: str | None,
+    id_column: str | None,
+    ignore: Sequence[str],
+    text: Sequence[str],
+    role: Sequence[tuple[str, str]],
+    sheet: str | None,
+    encoding: str | None,
+    encoder: str | None,
+    seed: int,
+    device: str,
+) -> None:
+    if not (label_files or label_column):
+        raise ValueError("Give --labels FILE, as sortal suggest writes it, or --label-column.")
+    if (method == "gan" and encoder) or (method == "numbers" and truth):
+        raise ValueError(
+            f"--method {method} takes no {'--encoder' if method == 'gan' else '--truth'}."
+        )
+    protect([path, *label_files], [output / name for name in (LABELS, MODEL, PAGE)])
+    aside = [*filter(None, [label_column, truth]), *ignore]
+    source = read_source(path, [*filter(None, [id_column]), *aside], sheet, encoding)
+    known = Truth.of(source.column(truth)) if truth else None
+    column = source.column(label_column) if label_column else None
+    roles = fitting_roles(source, given_roles(id_column, aside, text, role), None)
+    output.mkdir(parents=True, exist_ok=True)
+
+    start = time.perf_counter()
+    model = METHODS[method](
+        roles=roles, random_state=seed, device=device, verbose=sys.stderr.isatty()
+    )
+    reading = model.set_params(**{"encoder": encoder} if encoder else {}).read(
+        source.items, fitting=True
+    )
+    printing.roles(reading.reader)
+    printing.skipped(skipped_files(source, reading))
+    ids = item_ids(source, id_column, reading.reader, roles)
+    labels = gather_labels(label_files, column, item_keys(source, [label_column]), ids)
+    given = _numbers(labels) if method == "numbers" else _classes(labels, reading)
+    table = _with_given(answer_table(model.fit(reading, given), reading, ids), given[reading.kept])
+    seconds = time.perf_counter() - start
+
+    files = {
+        LABELS: answer_csv(table),
+        PAGE: render_classes(path.resolve().name, table, reading),
+        MODEL: model.set_params(verbose=False).to_bytes(),
+    }
+    replace_files({output / name: content for name, content in files.items()})
+    print(
+        f"{count(len(table), 'item')} from {count(int(table['given'].sum()), 'label')} ({seconds:.1f} s)"
+    )
+    if method != "numbers":
+        printing.classes(table)
+    if known:
+        printing.accuracy(known[reading.kept], table)
+    print(f"\nWrote {', '.join(files)} to {output}. Open {output / PAGE} to check them.")
+
+
+def _classes(labels: list[str | None], reading: Reading) -> pl.Series:
+    rows = reading.kept[labelled_rows(labels, reading)]
+    classes = pl.Series([None] * len(labels), dtype=pl.String).scatter(
+        rows, pl.Series(labels, dtype=pl.String)[rows]
+    )
+    if len(names := classes.drop_nulls().unique()) < 2:
+        found = f"only the class {quoted(names[0])}" if len(names) else "no labels"
+        raise ValueError(f"Found {found}. Fill in the label column with two classes or more.")
+    return classes
+
+
+def _numbers(labels: list[str | None]) -> pl.Series:
+    cells = pl.Series("label", labels, pl.String)
+    numbers = parse(cells, Column("label", "number"), decimal_mark(cells.to_frame()))
+    if len(words := cells.filter(numbers.is_null()).drop_nulls()):
+        raise ValueError(f"The label {quoted(words[0])} is no number, as --method numbers needs.")
+    return numbers
+
+
+def _with_given(table: pl.DataFrame, given: pl.Series) -> pl.DataFrame:
+    """Put the user's own labels in place of the model's, and mark them."""
+    answer, is_given = table.columns[1], given.is_not_null()
+    table = table.with_columns(pl.coalesce(given, answer).alias(answer), given=is_given)
+    if "confidence" not in table.columns:
+        return table
+    return table.with_columns(confidence=np.where(is_given, 1, table["confidence"]))

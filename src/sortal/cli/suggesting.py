@@ -1,0 +1,142 @@
+"""The command that says what to label."""
+
+import codecs
+import itertools
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+
+from sortal.atomic import replace_files
+from sortal.cli import printing
+from sortal.cli.columns import fitting_roles, given_roles, item_ids
+from sortal.cli.results import skipped_files
+from sortal.files.keys import item_keys
+from sortal.files.labels import ID, KEY, LABEL, gather_labels
+from sortal.files.sources import read_source
+from sortal.files.tables import to_csv
+from sortal.inputs.numbers import decimal_mark
+from sortal.inputs.reading import Reading
+from sortal.inputs.roles import Column, parse
+from sortal.labels.classifier import FewLabelClassifier
+from sortal.labels.suggesting import suggest_labels
+from sortal.messages import count, quoted
+from sortal.report.exhibits import Exhibits
+from sortal.report.gallery import Card, Row, make_previews, render_gallery
+from sortal.types import Floats, Ints
+
+BUDGET = 30
+MAX_COLUMNS, MAX_CHARACTERS = 30, 2000  # that the sheet shows of an item, and of a cell
+
+
+def suggest(
+    path: Path,
+    output: Path,
+    budget: float | None,
+    cost: str | None,
+    label_files: Sequence[Path],
+    label_column: str | None,
+    id_column: str | None,
+    ignore: Sequence[str],
+    text: Sequence[str],
+    role: Sequence[tuple[str, str]],
+    sheet: str | None,
+    encoding: str | None,
+    encoder: str | None,
+    seed: int,
+    device: str,
+) -> None:
+    if cost and budget is None:
+        raise ValueError("--cost needs a --budget in the same unit.")
+    named = [*filter(None, [id_column, label_column, cost]), *ignore]
+    source = read_source(path, named, sheet, encoding)
+    is_column = cost != "length" or cost in source.columns.columns
+    costs = _column_costs(source.column(cost)) if cost and is_column else None
+    aside = [label_column, cost if is_column else None, *ignore]
+    roles = fitting_roles(source, given_roles(id_column, aside, text, role), None)
+    output.mkdir(parents=True, exist_ok=True)
+
+    settings: dict[str, Any] = {
+        "random_state": seed,
+        "device": device,
+        "verbose": sys.stderr.isatty(),
+    }
+    reading = FewLabelClassifier(roles=roles, encoder=encoder, **settings).read(
+        source.items, fitting=True
+    )
+    printing.roles(reading.reader)
+    printing.skipped(skipped_files(source, reading))
+    keys, ids = (
+        item_keys(source, [label_column]),
+        item_ids(source, id_column, reading.reader, roles),
+    )
+    labels = gather_labels(
+        label_files, source.column(label_column) if label_column else None, keys, ids
+    )
+    costs = costs if is_column else _lengths(reading)
+    rows = suggest_labels(reading, BUDGET if budget is None else budget, costs, labels, **settings)
+    if len(rows) == 0:
+        raise ValueError("Nothing to suggest: each item has a label, or costs more than --budget.")
+
+    csv, page = _free_names(output)
+    chosen = pl.DataFrame({KEY: [keys[row] for row in rows], LABEL: None, ID: ids[rows]})
+    previews = make_previews(reading, rows)
+    cards = [
+        Card(str(id), f"row {line}", previews[line - 2]) for line, id in enumerate(chosen[ID], 2)
+    ]
+    spent = "" if costs is None else f", at a cost of {costs[rows].sum():,.10g}"
+    summary = f"{count(len(rows), 'item')} to label{spent}, the most useful first."
+    advice = f" Type each one's class in the label column of {csv.name}. Leave it empty if unsure."
+    replace_files(
+        {
+            csv: _sheet(chosen, reading, rows),
+            page: render_gallery(
+                f"To label in {path.resolve().name}",
+                summary + advice,
+                [Row([card]) for card in cards],
+            ),
+        }
+    )
+    print(f"{summary}\nFill in the label column of {csv}. {page} shows the items.")
+    print(
+        f"Then give it to sortal classify, as --labels {csv}{' beside the earlier labels' * any(labels)}."
+    )
+
+
+def _column_costs(cells: pl.Series) -> Floats:
+    costs = parse(cells, Column(cells.name, "number"), decimal_mark(cells.to_frame()))
+    if len(wrong := (costs.fill_null(-1) < 0).arg_true()):
+        raise ValueError(
+            f"Column {quoted(cells.name)} has {quoted(cells[wrong[0]] or '')} in data row "
+            f"{wrong[0] + 1}. Each cost must be a number, 0 or more."
+        )
+    return costs.to_numpy()
+
+
+def _lengths(reading: Reading) -> Floats:
+    exhibits = Exhibits.of(reading)
+    if not (names := [one.name for one in exhibits.columns if one.role in ("text", "caption")]):
+        raise ValueError("--cost length counts the characters of texts, and the input has none.")
+    lengths = exhibits.table[names].select(pl.all().cast(pl.String).str.len_chars())
+    return lengths.sum_horizontal().to_numpy().astype(np.float64).clip(min=1)
+
+
+def _free_names(folder: Path) -> list[Path]:
+    """An earlier sheet may hold labels, so it is never replaced."""
+    stems = ("to-label" if n == 1 else f"to-label-{n}" for n in itertools.count(1))
+    pairs = ([folder / f"{stem}.csv", folder / f"{stem}.html"] for stem in stems)
+    return next(pair for pair in pairs if not any(file.exists() for file in pair))
+
+
+def _sheet(chosen: pl.DataFrame, reading: Reading, rows: Ints) -> bytes:
+    """Add what there is to read of each item. Excel takes a file for UTF-8 only after a BOM."""
+    if (shown := Exhibits.of(reading).table[:, :MAX_COLUMNS]).width:
+        shown = shown[rows].with_columns(cs.string().str.slice(0, MAX_CHARACTERS))
+        taken = [name for name in shown.columns if name.casefold() in chosen.columns]
+        chosen = chosen.hstack(shown.rename({name: f"{name} (input)" for name in taken}))
+    content = to_csv(chosen, decimals=None)
+    return content if content.isascii() else codecs.BOM_UTF8 + content

@@ -1,0 +1,37 @@
+"""The first two stages of the default recipe, on which the few-label estimators also stand."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sortal.estimator import in_blocks
+from sortal.graph.links import Graph, build_graph
+from sortal.inputs.projection import fit_projection
+from sortal.kinds.images import learn_images
+from sortal.training import Trainer
+from sortal.types import Floats, Items
+
+MAX_POINTS = 100_000  # distinct items that a fit learns from; all get an answer
+COMPONENTS = 64, 128  # the fewest and the most
+
+#: Items → points `(n, d)` of about unit length, and the length `(n,)` that those leave out.
+Features = Callable[[Items], tuple[Floats, Floats]]
+
+
+class Representation(NamedTuple):
+    """The features, what they give for the items they were learned from, and those items' graph."""
+
+    features: Features
+    points: Floats
+    left_out: Floats
+    graph: Graph
+
+
+def represent(
+    items: Items, each_column: bool, trainer: Trainer, size: int = COMPONENTS[1]
+) -> Representation:
+    """Learn a network for images, or else `size` principal components, and link neighbours."""
+    if items.ndim > 2:
+        return Representation(*learn_images(items, trainer))
+    features = fit_projection(items, size, trainer.rng, each_column=each_column)
+    points, left_out = in_blocks(features, items, trainer.verbose)
+    return Representation(features, points, left_out, build_graph(points, trainer.rng))

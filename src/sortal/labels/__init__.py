@@ -1,0 +1,1 @@
+"""From a few labels to all of them."""

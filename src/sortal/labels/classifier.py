@@ -1,0 +1,162 @@
+"""From a few labels to all of them. docs/labels.md explains each stage."""
+
+import warnings
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+
+from sortal.estimator import Estimator
+from sortal.graph.links import membership
+from sortal.graph.neighbours import search
+from sortal.inputs.items import hash_rows
+from sortal.kinds.images import ImageFeatures
+from sortal.kinds.novelty import Novelty
+from sortal.labels.given import Given, name_classes
+from sortal.labels.sampling import represent_around
+from sortal.labels.spreading import spread_labels
+from sortal.labels.students import teach_images, teach_points
+from sortal.messages import listing
+from sortal.nn.networks import Head, ImageEncoder
+from sortal.training import Trainer, as_tensor
+from sortal.types import Bools, Floats, Ints, Items
+
+SAME = 1e-4  # points this near are one item, read twice
+UNFAMILIAR = 0.5  # the score below which an item is flagged
+STEEPNESS = 8  # of the score's fall, around the distance that makes an outlier
+
+
+class Verdict(NamedTuple):
+    """Each item's class, that class's probability, and whether it is like no labelled class."""
+
+    labels: NDArray[Any]
+    confidence: Floats
+    unfamiliar: Bools
+
+
+class FewLabelClassifier(ClassifierMixin, Estimator):
+    """Label arrays, tables, texts or photos from a few labelled items among many unlabelled ones.
+
+        items → features → neighbour graph → labels spread along it → a network that learns them
+
+    Parameters
+    ----------
+    scale, roles, encoder, random_state, device, verbose
+        As for `Clusterer`.
+
+    Attributes
+    ----------
+    classes_
+        The labels that were given, sorted, in the order of `predict_proba`'s columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> X, _ = make_moons(400, shuffle=False, noise=0.05, random_state=0)
+    >>> y = ["upper", *[None] * 398, "lower"]
+    >>> FewLabelClassifier().fit(X, y).predict([[-1, 0.1], [0, 0.4]]).tolist()
+    ['upper', 'lower']
+    """
+
+    network_: Head | ImageEncoder
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Estimator._parameter_constraints,
+        "scale": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        *,
+        scale: bool = True,
+        roles: Mapping[str, str] | None = None,
+        encoder: str | PathLike[str] | None = None,
+        random_state: Any = 0,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.scale = scale
+        self.roles = roles
+        self.encoder = encoder
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from all of `X`, and from the labels in `y`, which has −1 or None elsewhere."""
+        reading = self.read(X, fitting=True)
+        given = Given.of(y, reading)
+        trainer, codes = (
+            Trainer(self.random_state, self.device, self.verbose),
+            given.codes[given.rows],
+        )
+        items, (features, points, left_out, graph) = represent_around(
+            reading, given.rows, self.scale, trainer
+        )[1:]
+        self._adopt(reading)
+        self.classes_, self.features_ = given.classes, features
+        self._keep(items[: len(codes)], points, codes, reading.kept[given.rows])
+        self.novelty_ = Novelty.fit(points, left_out, trainer.rng)
+        spread = spread_labels(points, graph, codes, trainer.rng)
+        if isinstance(features, ImageFeatures):
+            self.network_ = teach_images(items, features, spread, len(codes), trainer)
+        else:
+            self.network_ = teach_points(points, graph.step, spread, len(codes), trainer)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each item's class. An item that was labelled gets the label it was given."""
+        return self.assign(X).labels
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each item's probability of each of `classes_`, if it is of one of them."""
+        return self._answer(X, lambda block: self._judge(block)[0])
+
+    def score_samples(self, X: Any) -> Floats:
+        """Return how like a labelled class each item is, from 0 to 1. Below ½ is unfamiliar."""
+        return self._answer(X, lambda block: self._judge(block)[1])
+
+    def assign(self, X: Any) -> Verdict:
+        """Return classes, confidences and flags, all from one pass over the items."""
+
+        def answer(block: Items) -> tuple[Ints, Floats, Bools]:
+            chances, scores = self._judge(block)
+            return chances.argmax(axis=1), chances.max(axis=1), scores < UNFAMILIAR
+
+        codes, confidence, unfamiliar = self._answer(X, answer)
+        return Verdict(name_classes(self.classes_, codes), confidence, unfamiliar)
+
+    def _keep(self, labelled: Items, points: Floats, codes: Ints, rows: Ints) -> None:
+        """Remember each distinct labelled item's point, and the shares of its labels."""
+        _, first, which = np.unique(hash_rows(labelled), return_index=True, return_inverse=True)
+        votes = (membership(which).T @ membership(codes)).toarray()
+        self.anchors_, self.anchor_chances_ = (
+            points[first],
+            votes / votes.sum(axis=1, keepdims=True),
+        )
+        if len(torn := rows[(self.anchor_chances_.max(axis=1) < 1)[which]]):
+            warnings.warn(
+                f"Equal items have different labels, in rows {listing(torn)} (counting from 0). "
+                "Each gets its commonest label.",
+                stacklevel=3,
+            )
+
+    def _judge(self, items: Items) -> tuple[Floats, Floats]:
+        """Return the probabilities and the scores."""
+        points, left_out = self.features_(items)
+        seen = self.features_.shrink(items) if isinstance(self.features_, ImageFeatures) else points
+        logits = self.network_(as_tensor(seen))
+        chances, familiarity = (
+            logits[:, :-1].softmax(dim=1).numpy(),
+            logits[:, -1].sigmoid().numpy(),
+        )
+        distance = self.novelty_.distance(points, left_out) / self.novelty_.threshold
+        scores = np.minimum(familiarity, 1 / (1 + distance.clip(max=1e4) ** STEEPNESS))
+
+        nearest = search(points, self.anchors_, 1).rows[:, 0]
+        is_given = np.linalg.norm(points - self.anchors_[nearest], axis=1) < SAME
+        chances[is_given], scores[is_given] = self.anchor_chances_[nearest[is_given]], 1
+        return chances, scores

@@ -1,0 +1,110 @@
+"""The labels that a user gave, among the gaps where they gave none."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import column_or_1d
+
+from sortal.inputs.reading import Reading
+from sortal.messages import quoted
+from sortal.types import Floats, Ints
+
+MAX_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Given:
+    """The names of the classes in order, and each item's place among them, or −1."""
+
+    classes: NDArray[Any]
+    codes: Ints
+
+    @classmethod
+    def of(cls, y: Any, reading: Reading) -> Self:
+        """Read `y`, in which −1, None, NaN and "" are gaps. Skipped files are left out."""
+        cells = _cells(y, reading)
+        if len(rows := _filled(cells)) == 0:
+            raise ValueError("No item has a label. suggest_labels says which ones to start with.")
+        classes, places = np.unique(_names([cells[row] for row in rows]), return_inverse=True)
+        if len(classes) > MAX_CLASSES:
+            raise ValueError(
+                f"The labels have {len(classes):,} different values, and sortal takes "
+                f"{MAX_CLASSES:,} classes. For numbers, use FewLabelRegressor."
+            )
+        codes = np.full(len(cells), -1)
+        codes[rows] = places
+        return cls(classes, codes)
+
+    @property
+    def rows(self) -> Ints:
+        """The items that have a label."""
+        return np.flatnonzero(self.codes >= 0)
+
+
+def labelled_rows(y: Any, reading: Reading) -> Ints:
+    """Return the items that have a class or a number."""
+    return _filled(_cells(y, reading))
+
+
+def given_numbers(y: Any, reading: Reading) -> Floats:
+    """Return each item's number, or NaN."""
+    cells = [np.nan if _is_missing(cell) else cell for cell in _cells(y, reading)]
+    try:
+        numbers = np.array(cells, np.float64)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"y must hold numbers, or NaN where there is none ({error}).") from error
+    if np.isinf(numbers).any():
+        raise ValueError(f"y is infinite in row {reading.kept[np.isinf(numbers).argmax()]}.")
+    if np.isnan(numbers).all():
+        raise ValueError("No item has a number. suggest_labels says which ones to start with.")
+    return numbers
+
+
+def name_classes(classes: NDArray[Any], codes: Ints) -> NDArray[Any]:
+    """Return the class at each code. A skipped file gets −1 among numbers, and else None."""
+    if (codes >= 0).all():
+        return classes[codes]
+    gap = np.array([-1 if classes.dtype.kind in "if" else None])
+    return np.concatenate([classes, gap])[codes]
+
+
+def _cells(y: Any, reading: Reading) -> list[Any]:
+    if y is None:  # in the words that scikit-learn's checks look for
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    # A column's own list keeps whole numbers whole, where an array with gaps would hold floats.
+    cells = y.to_list() if hasattr(y, "to_list") else y
+    cells = column_or_1d(np.asarray(cells, dtype=object), warn=True)
+    if len(cells) != len(reading):
+        raise ValueError(
+            f"There are {len(reading):,} items and {len(cells):,} values in y. Give y a value for "
+            "each item, with None or NaN where there is no label."
+        )
+    return cells[reading.kept].tolist()
+
+
+def _is_missing(cell: Any) -> bool:
+    return cell is None or str(cell).strip() in ("", "nan", "<NA>")
+
+
+def _filled(cells: list[Any]) -> Ints:
+    """Among names, NumPy turns −1 into "-1". That is a name itself only beside other gaps."""
+    rows = [row for row, cell in enumerate(cells) if not _is_missing(cell)]
+    marks = (-1, "-1") if len(rows) == len(cells) else (-1,)
+    return np.array([row for row in rows if cells[row] not in marks], np.int64)
+
+
+def _names(cells: list[Any]) -> NDArray[Any]:
+    if all(isinstance(cell, str) for cell in cells):
+        return np.array([str(cell) for cell in cells], dtype=object)
+    for cell in cells:
+        if not isinstance(cell, Real | np.bool_):
+            raise ValueError(f"Labels must be all names or all whole numbers; got {quoted(cell)}.")
+        if cell % 1 != 0:
+            raise ValueError(
+                f"Unknown label type: {cell} is continuous. For numbers, use FewLabelRegressor."
+            )
+    names = np.array(cells)
+    return names.astype(np.int64) if names.dtype.kind == "u" else names

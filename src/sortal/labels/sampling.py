@@ -1,0 +1,33 @@
+"""The items that a fit with a few labels learns from."""
+
+import numpy as np
+
+from sortal.inputs.items import hash_rows, sample_rows
+from sortal.inputs.reading import Reading
+from sortal.kinds.representation import MAX_POINTS, Representation, represent
+from sortal.training import Trainer
+from sortal.types import Ints, Items
+
+MAX_LABELS = 100_000
+
+
+def represent_around(
+    reading: Reading, labelled: Ints, scale: bool, trainer: Trainer
+) -> tuple[Ints, Items, Representation]:
+    """Learn from the `labelled` rows, then a sample of the distinct items that are none of them.
+
+    Return those rows in that order, their items, and what was learned.
+    """
+    if len(labelled) > MAX_LABELS:
+        raise ValueError(
+            f"There are {len(labelled):,} labels, and sortal takes {MAX_LABELS:,}. With that many, "
+            "an ordinary supervised model is the better tool."
+        )
+    hashes = hash_rows(reading.items)
+    distinct = np.sort(np.unique(hashes, return_index=True)[1])
+    others = sample_rows(
+        distinct[~np.isin(hashes[distinct], hashes[labelled])], MAX_POINTS, trainer.rng
+    )
+    rows = np.concatenate([labelled, others])
+    items = reading.items[rows.repeat(2) if len(rows) == 1 else rows]  # a graph needs two points
+    return rows, items, represent(items, scale and not reading.is_scaled, trainer)
