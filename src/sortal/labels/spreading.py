@@ -1,38 +1,29 @@
 """Spreading labels along the graph. The labelled points come first, and `codes` has their classes.
 
-Walks start from the labelled points. A point belongs to the class whose walks visit it most, as in
-Poisson learning (Calder et al. 2020).
+A point belongs to the class whose walks visit it most, as in Poisson learning (Calder et al. 2020),
+unless the labels show that a straight border serves better.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize, sparse
-from scipy.special import softmax
-from sklearn.metrics.pairwise import euclidean_distances
+from scipy import linalg, optimize
+from scipy.special import expit, softmax
+from sklearn.linear_model import LogisticRegression
 
 from sortal.graph.leaves import count_leaves, find_leaves
-from sortal.graph.links import (
-    Graph,
-    blend,
-    build_graph,
-    membership,
-    random_walk,
-    rows_matrix,
-    take_step,
-)
+from sortal.graph.links import Graph, blend, build_graph, membership, rows_matrix
+from sortal.labels.walks import Walks
 from sortal.types import Floats, Ints
 
-NEAR, FAR = 4, 40  # steps
-CROSSING = 3.0  # the most steps, times the squared link length
-THIN, UNREACHED = 0.4, 0.03  # walks go on until only this share has visits this thin
 STRANGE = 0.25  # the visits, as a share of the usual, at which a point is like no labelled class
 SHRINKAGE = 0.1
 OLD_POINTS, OLD_LINKS = 0.5, 0.7  # what they count for beside the discriminants
-MAX_PROBES = 256
-PRIOR, PRIOR_SPREAD = np.array([1.9, 0.0, 0.0]), 0.15  # of the weights of the clues
+MAX_PROBES, N_FOLDS = 256, 5
+MAX_LINEAR, LOOSENESS = 5000, 30  # the labels that a logistic regression learns from, and its C
 SLIP = 0.02  # the chance that a label is no guide to its place
+# The weights of the three clues, and the log-odds of the straight borders.
+PRIOR, PRIOR_SPREAD = np.array([2.0, 0.0, 0.0, -1.7]), np.array([0.15, 0.15, 0.15, 1.5])
 
 
 class Spread(NamedTuple):
@@ -45,78 +36,85 @@ class Spread(NamedTuple):
 def spread_labels(points: Floats, graph: Graph, codes: Ints, rng: np.random.Generator) -> Spread:
     """Spread once, link the points again by what tells the classes apart, and spread again."""
     leaves = find_leaves(points, graph, count_leaves(len(points), 2), 2, rng).labels
-    starts, counts = membership(codes), np.bincount(codes).astype(np.float32)
-    # Where no walk arrives, the nearest class has a slight lead.
-    lean = 1e-4 / (
-        1
-        + euclidean_distances(
-            points, starts.T @ points[: len(codes)] / counts[:, None], squared=True
-        )
+    spreader = _Spreader(points, codes, rng)
+    chances, visits = spreader.spread(Walks.plan(graph, leaves, len(codes)))
+    relinked = build_graph(_discriminate(points, chances.argmax(axis=1)), rng)
+    chances, _ = spreader.spread(
+        Walks.plan(blend([relinked, graph], [1, OLD_LINKS]), leaves, len(codes))
     )
-    visits = Walks.plan(graph, leaves, len(codes)).visits(starts)[1] / counts
-    familiarity = _familiarity(visits.max(axis=1), len(codes))
-
-    view = _discriminate(points, (visits + lean).argmax(axis=1))
-    walks = Walks.plan(blend([build_graph(view, rng), graph], [1, OLD_LINKS]), leaves, len(codes))
-    weights = _weigh_clues(walks, codes, rng)
-    near, far = walks.visits(starts)
-    clues = _clues(near, far + lean * counts, counts)
-    chances = softmax(
-        sum(np.float32(w) * clue for w, clue in zip(weights, clues, strict=True)), axis=1
-    )
-    chances[: len(codes)] = starts.toarray()
-    return Spread(chances, familiarity)
+    return Spread(chances, _familiarity(visits, len(codes)))
 
 
-@dataclass(frozen=True)
-class Walks:
-    """Random walks: `FAR` steps from point to point, then any more from leaf to leaf."""
+class _Spreader:
+    """Mixes walks with a logistic regression, in the way that best foretells held-out labels."""
 
-    walk: sparse.csr_array
-    volumes: Floats  # each point's share of the link weight
-    leaves: Ints
-    tail: Floats  # a leaf's share of the walks → the visits that follow, (leaves, leaves)
-    n_steps: int
+    def __init__(self, points: Floats, codes: Ints, rng: np.random.Generator) -> None:
+        self.classes, self.counts = membership(codes), np.bincount(codes).astype(np.float32)
+        order = rng.permutation(len(codes))
+        probes = order[self.counts[codes[order]] > 1][:MAX_PROBES]
+        self.probes = probes = probes[codes[probes].argsort(kind="stable")]
 
-    @classmethod
-    def plan(cls, graph: Graph, leaves: Ints, n_labelled: int) -> Self:
-        """Double the steps until the walks reach nearly everywhere, or could cross the data.
+        def regress(rows: Ints, asked: Floats) -> Floats:
+            chances, seen = (
+                np.zeros((len(asked), len(self.counts)), np.float32),
+                np.unique(codes[rows]),
+            )
+            model = LogisticRegression(C=LOOSENESS, class_weight="balanced", max_iter=1000)
+            chances[:, seen] = (
+                model.fit(points[rows], codes[rows]).predict_proba(asked) if len(seen) > 1 else 1
+            )
+            return chances
 
-        In many dimensions a link spans much of the data, and `FAR` steps are enough.
-        """
-        members = membership(leaves)
-        links = (members.T @ (graph.links @ members)).toarray() / graph.links.sum(dtype=np.float64)
-        sizes = links.sum(axis=1)
-        start = np.bincount(leaves[:n_labelled], minlength=len(sizes)) / n_labelled
-        jump = np.linalg.matrix_power(links / sizes[:, None], FAR)
-        tail, n_steps = np.zeros_like(jump), FAR
-        while 2 * n_steps * graph.step**2 <= CROSSING:
-            so_far = (tail + FAR * np.eye(len(sizes))) @ (start / sizes) / n_steps
-            if sizes[so_far < THIN].sum() <= UNREACHED:
-                break
-            tail = tail + jump @ (tail + FAR * np.eye(len(sizes)))
-            jump, n_steps = jump @ jump, 2 * n_steps
-        volumes = graph.links.sum(axis=1) / graph.links.sum()
-        return cls(
-            random_walk(graph.links), volumes, leaves, (tail / sizes).astype(np.float32), n_steps
+        self.linear = regress(order := order[:MAX_LINEAR], points)
+        self.linear_held = self.linear[probes]
+        for fold in range(min(N_FOLDS, len(probes))):
+            held = probes[fold::N_FOLDS]
+            self.linear_held[fold::N_FOLDS] = regress(np.setdiff1d(order, held), points[held])
+
+    def spread(self, walks: Walks) -> tuple[Floats, Floats]:
+        """Return each point's probabilities, and the visits of the class that visits it most."""
+        near, far = walks.visits(self.classes)
+        clues = _clues(near, far, self.counts, self.linear)
+        chances = _mix(self._weigh(walks).astype(np.float32), clues, self.linear)
+        chances[: self.classes.shape[0]] = self.classes.toarray()
+        return chances, (far / self.counts).max(axis=1)
+
+    def _weigh(self, walks: Walks) -> Floats:
+        """Visits are symmetric, so the walks from a probe tell how often all others visit it."""
+        if len(self.probes) == 0:
+            return PRIOR
+        starts = rows_matrix(self.probes[:, None], 1.0, n := self.classes.shape[0]).T
+        near, far = (
+            (one[:n] * (1 - starts.toarray())).T @ self.classes for one in walks.visits(starts)
         )
+        own = self.classes[self.probes].toarray()
+        clues = _clues(near, far, self.counts - own, self.linear_held)
 
-    def visits(self, starts: sparse.csr_array) -> tuple[Floats, Floats]:
-        """How often short and whole walks visit each point, for each column of `starts`.
+        def surprise(weights: Floats) -> float:
+            chances = (_mix(weights, clues, self.linear_held) * own).sum(axis=1) + SLIP / own.shape[
+                1
+            ]
+            return np.square((weights - PRIOR) / PRIOR_SPREAD).sum() / 2 - np.log(chances).sum()
 
-        A walk that went everywhere alike would give 1.
-        """
-        state = np.zeros((len(self.volumes), starts.shape[1]), np.float32)
-        state[: starts.shape[0]] = starts.toarray() / self.volumes[: starts.shape[0], None]
-        total = state.copy()
-        for step in range(1, FAR):
-            total += (state := take_step(self.walk, state))
-            if step == NEAR:
-                near = total / NEAR
-        if self.n_steps > FAR:
-            shares = membership(self.leaves).T @ (state * self.volumes[:, None])
-            total += (self.tail @ shares)[self.leaves]
-        return near, total / self.n_steps
+        return optimize.minimize(surprise, PRIOR).x
+
+
+def _clues(near: Floats, far: Floats, counts: Floats, linear: Floats) -> list[Floats]:
+    """Logarithms of a class's share of the visits, of its short visits, and of its labels."""
+    far = far / counts + 1e-3 * np.sqrt(linear)  # where no walk arrives, only the border is left
+    return [
+        np.log(far / far.sum(axis=1, keepdims=True) + 1e-4),
+        np.log(near / counts.sum(axis=-1, keepdims=True) + 0.1),
+        np.log(counts + 1),
+    ]
+
+
+def _mix(weights: Floats, clues: list[Floats], linear: Floats) -> Floats:
+    logits, share = (
+        sum(w * clue for w, clue in zip(weights[:-1], clues, strict=True)),
+        expit(weights[-1]),
+    )
+    return (1 - share) * softmax(logits, axis=1) + share * linear
 
 
 def _familiarity(visits: Floats, n_labelled: int) -> Floats:
@@ -139,36 +137,3 @@ def _discriminate(points: Floats, classes: Ints) -> Floats:
     squares = np.square(view).sum(axis=1, keepdims=True)
     view /= np.sqrt(squares + 0.1 * squares.mean() + 1e-12)  # direction tells more than length
     return np.hstack([view, OLD_POINTS * points])
-
-
-def _clues(near: Floats, far: Floats, counts: Floats) -> list[Floats]:
-    """Logarithms of a class's share of the visits, of its short visits, and of its labels."""
-    far = far / counts + 1e-12
-    return [
-        np.log(far / far.sum(axis=1, keepdims=True) + 1e-4),
-        np.log(near / counts.sum(axis=-1, keepdims=True) + 0.1),
-        np.log(counts + 1),
-    ]
-
-
-def _weigh_clues(walks: Walks, codes: Ints, rng: np.random.Generator) -> Floats:
-    """Find the weights under which each label is likeliest, given only the others.
-
-    Visits are symmetric, so the walks from one point tell how often all others visit it.
-    """
-    counts = np.bincount(codes)
-    probes = rng.permutation(np.flatnonzero(counts[codes] > 1))[:MAX_PROBES]
-    if len(probes) == 0:
-        return PRIOR
-    classes, starts = membership(codes), rows_matrix(probes[:, None], 1.0, len(codes)).T
-    near, far = (
-        (one[: len(codes)] * (1 - starts.toarray())).T @ classes for one in walks.visits(starts)
-    )
-    own = classes[probes].toarray()
-    clues = np.stack(_clues(near, far, counts - own), axis=-1)
-
-    def surprise(weights: Floats) -> float:
-        chances = (softmax(clues @ weights, axis=1) * own).sum(axis=1) + SLIP / len(counts)
-        return np.square((weights - PRIOR) / PRIOR_SPREAD).sum() / 2 - np.log(chances).sum()
-
-    return optimize.minimize(surprise, PRIOR).x

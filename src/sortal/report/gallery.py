@@ -36,7 +36,7 @@ class Row(NamedTuple):
 
 
 def make_previews(reading: Reading, wanted: Ints | None = None) -> list[bytes]:
-    """Return a thumbnail or a caption of each item or the `wanted` ones, if there is one to show."""
+    """Return a thumbnail or a caption of each item, or each `wanted`. It may be empty."""
     wanted = np.arange(len(reading)) if wanted is None else wanted
     exhibits, rows = Exhibits.of(reading), np.flatnonzero(np.isin(reading.kept, wanted))
     made: Sequence[bytes | None] = []
