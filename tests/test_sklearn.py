@@ -18,6 +18,8 @@ from sortal import (
     InfoGAN,
     SemiSupervisedGAN,
 )
+from sortal.kinds import head
+from sortal.labels import students
 
 # The checks warn on purpose, and some ask for more clusters than their data can fill.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -47,6 +49,9 @@ SPARSE_CHECKS = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"
     ),
 )
 def test_estimator_checks(estimator, check, monkeypatch):
+    monkeypatch.setattr(students, "POINT_STEPS", (30, 30))
+    if isinstance(estimator, FewLabelRegressor):
+        monkeypatch.setattr(head, "MIN_STEPS", 3)
     if (
         check.func.__name__ in SPARSE_CHECKS
         and hasattr(estimator, "predict_proba")

@@ -22,3 +22,10 @@ def gaussian_grid(n: int = 20_000, random_state: int = 0) -> tuple[Floats, Float
     rng = np.random.default_rng(random_state)
     modes = np.mgrid[-4.0:5:2, -4.0:5:2].reshape(2, -1).T
     return rng.normal(rng.choice(modes, n), 0.05), modes
+
+
+def noisy_sine(n: int = 100, noise: float = 0.3, random_state: int = 0) -> tuple[Floats, Floats]:
+    """Return `(n, 1)` uniform draws x from 0 to 1, and sin 2πx plus Gaussian noise."""
+    rng = np.random.default_rng(random_state)
+    x = rng.uniform(size=(n, 1))
+    return x, rng.normal(np.sin(2 * np.pi * x[:, 0]), noise)

@@ -12,10 +12,9 @@ import polars as pl
 from sortal.atomic import replace_files
 from sortal.cli import printing
 from sortal.cli.answers import answer_csv, answer_table
-from sortal.cli.columns import fitting_roles, given_roles, item_ids
-from sortal.cli.results import LABELS, MODEL, protect, skipped_files
-from sortal.files.keys import item_keys
-from sortal.files.labels import gather_labels
+from sortal.cli.columns import fitting_roles, given_roles
+from sortal.cli.labelling import read_labelled
+from sortal.cli.results import LABELS, MODEL, protect
 from sortal.files.sources import read_source
 from sortal.inputs.numbers import decimal_mark
 from sortal.inputs.reading import Reading
@@ -55,29 +54,22 @@ def classify(
 ) -> None:
     if not (label_files or label_column):
         raise ValueError("Give --labels FILE, as sortal suggest writes it, or --label-column.")
-    if (method == "gan" and encoder) or (method == "numbers" and truth):
-        raise ValueError(
-            f"--method {method} takes no {'--encoder' if method == 'gan' else '--truth'}."
-        )
+    if method == "gan" and encoder:
+        raise ValueError("--method gan learns from the items themselves, and takes no --encoder.")
+    if method == "numbers" and truth:
+        raise ValueError("--truth scores classes. To leave a column out, give --ignore.")
     protect([path, *label_files], [output / name for name in (LABELS, MODEL, PAGE)])
     aside = [*filter(None, [label_column, truth]), *ignore]
     source = read_source(path, [*filter(None, [id_column]), *aside], sheet, encoding)
     known = Truth.of(source.column(truth)) if truth else None
-    column = source.column(label_column) if label_column else None
     roles = fitting_roles(source, given_roles(id_column, aside, text, role), None)
     output.mkdir(parents=True, exist_ok=True)
 
+    settings = {"encoder": encoder} if encoder else {}
+    model = METHODS[method](roles=roles, random_state=seed, device=device, **settings)
+    model.set_params(verbose=sys.stderr.isatty())
     start = time.perf_counter()
-    model = METHODS[method](
-        roles=roles, random_state=seed, device=device, verbose=sys.stderr.isatty()
-    )
-    reading = model.set_params(**{"encoder": encoder} if encoder else {}).read(
-        source.items, fitting=True
-    )
-    printing.roles(reading.reader)
-    printing.skipped(skipped_files(source, reading))
-    ids = item_ids(source, id_column, reading.reader, roles)
-    labels = gather_labels(label_files, column, item_keys(source, [label_column]), ids)
+    reading, ids, _, labels = read_labelled(model, source, id_column, label_files, label_column)
     given = _numbers(labels) if method == "numbers" else _classes(labels, reading)
     table = _with_given(answer_table(model.fit(reading, given), reading, ids), given[reading.kept])
     seconds = time.perf_counter() - start
@@ -88,9 +80,8 @@ def classify(
         MODEL: model.set_params(verbose=False).to_bytes(),
     }
     replace_files({output / name: content for name, content in files.items()})
-    print(
-        f"{count(len(table), 'item')} from {count(int(table['given'].sum()), 'label')} ({seconds:.1f} s)"
-    )
+    n_given = int(table["given"].sum())
+    print(f"{count(len(table), 'item')} from {count(n_given, 'label')} ({seconds:.1f} s)")
     if method != "numbers":
         printing.classes(table)
     if known:
@@ -100,9 +91,8 @@ def classify(
 
 def _classes(labels: list[str | None], reading: Reading) -> pl.Series:
     rows = reading.kept[labelled_rows(labels, reading)]
-    classes = pl.Series([None] * len(labels), dtype=pl.String).scatter(
-        rows, pl.Series(labels, dtype=pl.String)[rows]
-    )
+    cells = pl.Series(labels, dtype=pl.String)
+    classes = cells.clear(len(cells)).scatter(rows, cells[rows])
     if len(names := classes.drop_nulls().unique()) < 2:
         found = f"only the class {quoted(names[0])}" if len(names) else "no labels"
         raise ValueError(f"Found {found}. Fill in the label column with two classes or more.")

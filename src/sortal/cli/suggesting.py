@@ -5,18 +5,15 @@ import itertools
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 import polars.selectors as cs
 
 from sortal.atomic import replace_files
-from sortal.cli import printing
-from sortal.cli.columns import fitting_roles, given_roles, item_ids
-from sortal.cli.results import skipped_files
-from sortal.files.keys import item_keys
-from sortal.files.labels import ID, KEY, LABEL, gather_labels
+from sortal.cli.columns import fitting_roles, given_roles
+from sortal.cli.labelling import read_labelled
+from sortal.files.labels import ID, KEY, LABEL
 from sortal.files.sources import read_source
 from sortal.files.tables import to_csv
 from sortal.inputs.numbers import decimal_mark
@@ -60,51 +57,28 @@ def suggest(
     roles = fitting_roles(source, given_roles(id_column, aside, text, role), None)
     output.mkdir(parents=True, exist_ok=True)
 
-    settings: dict[str, Any] = {
-        "random_state": seed,
-        "device": device,
-        "verbose": sys.stderr.isatty(),
-    }
-    reading = FewLabelClassifier(roles=roles, encoder=encoder, **settings).read(
-        source.items, fitting=True
-    )
-    printing.roles(reading.reader)
-    printing.skipped(skipped_files(source, reading))
-    keys, ids = (
-        item_keys(source, [label_column]),
-        item_ids(source, id_column, reading.reader, roles),
-    )
-    labels = gather_labels(
-        label_files, source.column(label_column) if label_column else None, keys, ids
-    )
+    model = FewLabelClassifier(roles=roles, encoder=encoder, random_state=seed, device=device)
+    model.set_params(verbose=sys.stderr.isatty())
+    reading, ids, keys, labels = read_labelled(model, source, id_column, label_files, label_column)
     costs = costs if is_column else _lengths(reading)
-    rows = suggest_labels(reading, BUDGET if budget is None else budget, costs, labels, **settings)
+    budget = BUDGET if budget is None else budget
+    rows = suggest_labels(reading, budget, costs, labels, **model.get_params())
     if len(rows) == 0:
         raise ValueError("Nothing to suggest: each item has a label, or costs more than --budget.")
 
     csv, page = _free_names(output)
     chosen = pl.DataFrame({KEY: [keys[row] for row in rows], LABEL: None, ID: ids[rows]})
-    previews = make_previews(reading, rows)
-    cards = [
-        Card(str(id), f"row {line}", previews[line - 2]) for line, id in enumerate(chosen[ID], 2)
-    ]
     spent = "" if costs is None else f", at a cost of {costs[rows].sum():,.10g}"
     summary = f"{count(len(rows), 'item')} to label{spent}, the most useful first."
     advice = f" Type each one's class in the label column of {csv.name}. Leave it empty if unsure."
-    replace_files(
-        {
-            csv: _sheet(chosen, reading, rows),
-            page: render_gallery(
-                f"To label in {path.resolve().name}",
-                summary + advice,
-                [Row([card]) for card in cards],
-            ),
-        }
-    )
+    shown = zip(chosen[ID], make_previews(reading, rows), strict=True)
+    cards = [Card(str(id), f"row {line}", preview) for line, (id, preview) in enumerate(shown, 2)]
+    title = f"To label in {path.resolve().name}"
+    gallery = render_gallery(title, summary + advice, [Row([card]) for card in cards])
+    replace_files({csv: _sheet(chosen, reading, rows), page: gallery})
     print(f"{summary}\nFill in the label column of {csv}. {page} shows the items.")
-    print(
-        f"Then give it to sortal classify, as --labels {csv}{' beside the earlier labels' * any(labels)}."
-    )
+    earlier = ", beside the earlier labels" if any(labels) else ""
+    print(f"Then give it to sortal classify as --labels {csv}{earlier}.")
 
 
 def _column_costs(cells: pl.Series) -> Floats:

@@ -19,7 +19,7 @@ def item_keys(source: Source, aside: Collection[str | None] = ()) -> list[str]:
     letter keeps it from reading as a number or a date.
 
     >>> item_keys(Source(["some text"]))
-    ['k0']
+    ['kb94f6f125c79']
     """
     return [f"k{hashlib.sha256(one).hexdigest()[:12]}" for one in _contents(source, aside)]
 

@@ -33,11 +33,13 @@ def read_text(file: File, encoding: str | None = None) -> str:
     ).best()
     if match is None or "\0\0" in str(match):
         raise ValueError(
-            f"{file} is not text in UTF-8, UTF-16, cp1252 or Shift-JIS. If it is text, name its "
-            "encoding with --encoding."
+            f"{file} is not text in UTF-8, UTF-16, cp1252 or Shift-JIS. If it is text, save it as "
+            "UTF-8, or name an input's encoding with --encoding."
         )
     if not match.encoding.startswith("utf"):
         warnings.warn(
-            f"Read text as {match.encoding}. If letters look wrong, give --encoding.", stacklevel=2
+            f"Read text as {match.encoding}. If letters look wrong, save it as UTF-8, or give "
+            "--encoding for an input.",
+            stacklevel=2,
         )
     return str(match).removeprefix("\ufeff")

@@ -1,5 +1,6 @@
 """The labels that a user gave, among the gaps where they gave none."""
 
+import warnings
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -28,6 +29,8 @@ class Given:
         cells = _cells(y, reading)
         if len(rows := _filled(cells)) == 0:
             raise ValueError("No item has a label. suggest_labels says which ones to start with.")
+        if len(rows) < sum(not _is_missing(cell) for cell in cells) < len(cells):
+            warnings.warn("y has both −1 and gaps, and both mean no label.", stacklevel=3)
         classes, places = np.unique(_names([cells[row] for row in rows]), return_inverse=True)
         if len(classes) > MAX_CLASSES:
             raise ValueError(

@@ -21,6 +21,7 @@ SHRINKAGE = 0.1
 OLD_POINTS, OLD_LINKS = 0.5, 0.7  # what they count for beside the discriminants
 MAX_PROBES, N_FOLDS = 256, 5
 MAX_LINEAR, LOOSENESS = 5000, 30  # the labels that a logistic regression learns from, and its C
+BACKGROUND = 0.9  # of the fewest visits by any class; these come from walks that lost their way
 SLIP = 0.02  # the chance that a label is no guide to its place
 # The weights of the three clues, and the log-odds of the straight borders.
 PRIOR, PRIOR_SPREAD = np.array([2.0, 0.0, 0.0, -1.7]), np.array([0.15, 0.15, 0.15, 1.5])
@@ -102,6 +103,7 @@ class _Spreader:
 def _clues(near: Floats, far: Floats, counts: Floats, linear: Floats) -> list[Floats]:
     """Logarithms of a class's share of the visits, of its short visits, and of its labels."""
     far = far / counts + 1e-3 * np.sqrt(linear)  # where no walk arrives, only the border is left
+    far -= BACKGROUND * far.min(axis=1, keepdims=True)
     return [
         np.log(far / far.sum(axis=1, keepdims=True) + 1e-4),
         np.log(near / counts.sum(axis=-1, keepdims=True) + 0.1),
