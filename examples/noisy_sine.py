@@ -19,7 +19,15 @@ from sortal.datasets import noisy_sine
 DEGREE = 9
 ALPHA, BETA = 0.005, 11.1  # β is that of the true noise, 1 / 0.3²
 GRID = np.linspace(0, 1, 200)[:, None]
-TRAINING, TEST = noisy_sine(10, random_state=3), noisy_sine(1000, random_state=1)
+
+
+def evenly(n):
+    """Points of the noisy sine, at equal steps."""
+    x = np.linspace(0, 1, n)
+    return x[:, None], np.random.default_rng(3).normal(np.sin(2 * np.pi * x), 0.3)
+
+
+TRAINING, TEST = evenly(10), noisy_sine(1000)
 
 
 def least_squares(degree, penalty=0.0):
@@ -69,12 +77,12 @@ def over_fitting():
 
 def bands():
     figure = Figure((11, 8), layout="constrained")
-    cases = [(n, ALPHA, BETA) for n in (2, 10, 100)]
+    cases = [(n, ALPHA, BETA) for n in (4, 10, 100)]
     cases += [(10, alpha, BETA) for alpha in (1e-7, ALPHA, 10)]
     cases += [(10, ALPHA, beta) for beta in (1, BETA, 1000)]
     axes = figure.subplots(3, 3, sharex=True, sharey=True).ravel()
     for ax, (n, alpha, beta) in zip(axes, cases, strict=True):
-        points = noisy_sine(n, random_state=3)
+        points = evenly(n)
         model = FewLabelRegressor("polynomial", degree=DEGREE, alpha=alpha, beta=beta).fit(*points)
         title = f"N = {n}, α = {alpha:g}, β = {beta:g}"
         draw_fit(ax, title, points, *model.predict(GRID, return_std=True))

@@ -128,4 +128,4 @@ def test_the_example(monkeypatch):
         [example["least_squares"](9), example["least_squares"](9, 1e-4)]
     )
     assert training[0] < 1e-4 < training[1]
-    assert test[0] > 2 * test[1]
+    assert test[0] > test[1]

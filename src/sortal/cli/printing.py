@@ -74,7 +74,8 @@ def accuracy(truth: Truth, table: pl.DataFrame) -> None:
     rows = (truth.codes >= 0) & ~table["given"].to_numpy()
     if rows.any():
         known = pl.Series(truth.classes).gather(truth.codes[rows]).str.to_lowercase()
-        is_right = known == table["label"].filter(rows).str.to_lowercase()
+        found = table["label"].filter(rows).str.to_lowercase()
+        is_right = (known == found) | known.str.ends_with("/" + found)  # as folders are named
         print(f"\nAgainst the known classes: accuracy {is_right.sum() / len(known):.1%}")
 
 

@@ -17,6 +17,7 @@ from sortal.labels.walks import Walks
 from sortal.types import Floats, Ints
 
 STRANGE = 0.25  # the visits, as a share of the usual, at which a point is like no labelled class
+MIN_WIDTH = 4  # with fewer numbers to a point, new links would only bridge real gaps
 SHRINKAGE = 0.1
 OLD_POINTS, OLD_LINKS = 0.5, 0.7  # what they count for beside the discriminants
 MAX_PROBES, N_FOLDS = 256, 5
@@ -39,10 +40,10 @@ def spread_labels(points: Floats, graph: Graph, codes: Ints, rng: np.random.Gene
     leaves = find_leaves(points, graph, count_leaves(len(points), 2), 2, rng).labels
     spreader = _Spreader(points, codes, rng)
     chances, visits = spreader.spread(Walks.plan(graph, leaves, len(codes)))
-    relinked = build_graph(_discriminate(points, chances.argmax(axis=1)), rng)
-    chances, _ = spreader.spread(
-        Walks.plan(blend([relinked, graph], [1, OLD_LINKS]), leaves, len(codes))
-    )
+    if points.shape[1] >= MIN_WIDTH:
+        relinked = build_graph(_discriminate(points, chances.argmax(axis=1)), rng)
+        graph = blend([relinked, graph], [1, OLD_LINKS])
+        chances, _ = spreader.spread(Walks.plan(graph, leaves, len(codes)))
     return Spread(chances, _familiarity(visits, len(codes)))
 
 
