@@ -209,3 +209,8 @@ def test_limits(capsys):
     assert "reads up to 2 GB" in refusal("cluster huge.csv -o out", capsys)
     Path("wide.csv").write_text("1," * frames.MAX_COLUMNS + "1\n")
     assert "100,001 columns" in refusal("cluster wide.csv -o out", capsys)
+
+
+def test_a_few_accents_in_utf8_are_not_taken_for_shift_jis():
+    Path("few.csv").write_text("id,label\n149,Geë Nîrö-Reçbürô\n33,Adelie\n203,Gentoo\n", "utf-8")
+    assert read_table("few.csv")[0, "label"] == "Geë Nîrö-Reçbürô"

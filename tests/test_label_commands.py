@@ -91,7 +91,9 @@ def test_an_unknown_key_and_a_clash_are_named(table, capsys):
 @pytest.mark.filterwarnings("default")
 def test_a_file_of_ids_and_labels_typed_by_hand(table, capsys):
     rows = [f"{int(id)}, {name} " for id, name in list(table.items())[:9]]
-    Path("l.csv").write_text("\n".join(["ID,Label", *rows, rows[0].upper(), "20,?"]), "utf-8")
+    Path("l.csv").write_text(
+        "\n".join(["ID,Label", *rows, rows[0].upper(), f"{rows[1].strip()}.", "20,?"]), "utf-8"
+    )
     run("classify data.csv --labels l.csv -o out")
     assert given_back() == table
     assert "Took '?' for no label" in capsys.readouterr().err

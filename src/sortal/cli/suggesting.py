@@ -72,7 +72,7 @@ def suggest(
     summary = f"{count(len(rows), 'item')} to label{spent}, the most useful first."
     advice = f" Type each one's class in the label column of {csv.name}. Leave it empty if unsure."
     shown = zip(chosen[ID], make_previews(reading, rows), strict=True)
-    cards = [Card(str(id), f"row {line}", preview) for line, (id, preview) in enumerate(shown, 2)]
+    cards = [Card(str(id), f"sheet row {n}", preview) for n, (id, preview) in enumerate(shown, 2)]
     title = f"To label in {path.resolve().name}"
     gallery = render_gallery(title, summary + advice, [Row([card]) for card in cards])
     replace_files({csv: _sheet(chosen, reading, rows), page: gallery})

@@ -113,12 +113,12 @@ def _filled(cells: pl.Series) -> Iterator[tuple[int, str]]:
 
 
 def _usual_spellings(labels: Iterable[str]) -> dict[str, str]:
-    """Labels that differ only in case, or in zeros that a spreadsheet drops, are one class."""
+    """Labels that differ only in case, width, a full stop or leading zeros are one class."""
     usual: dict[str, str] = {}
-    spellings = {
-        label: usual.setdefault(_as_a_spreadsheet_leaves_it(label).casefold(), label)
-        for label, _ in Counter(labels).most_common()
-    }
+    spellings = {}
+    for label, _ in Counter(labels).most_common():
+        plain = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+        spellings[label] = usual.setdefault(_as_a_spreadsheet_leaves_it(plain), label)
     if merged := [f"{quoted(a)} as {quoted(b)}" for a, b in spellings.items() if a != b]:
         warnings.warn(f"Read the label {listing(merged)}.", stacklevel=2)
     return spellings

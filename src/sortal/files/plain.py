@@ -28,9 +28,10 @@ def read_text(file: File, encoding: str | None = None) -> str:
             return content.decode(encoding).removeprefix("\ufeff")
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"{file} cannot be read as {encoding}: {error}.") from error
-    match = from_bytes(
-        content, threshold=1, cp_isolation=ENCODINGS, preemptive_behaviour=False
-    ).best()
+    matches = from_bytes(content, threshold=1, cp_isolation=ENCODINGS, preemptive_behaviour=False)
+    # A few accents in UTF-8 can score better as Shift-JIS, but no other text is UTF-8 by chance.
+    valid = (one for one in matches if one.encoding == "utf_8" and b"\0" not in content)
+    match = next(valid, matches.best())
     if match is None or "\0\0" in str(match):
         raise ValueError(
             f"{file} is not text in UTF-8, UTF-16, cp1252 or Shift-JIS. If it is text, save it as "

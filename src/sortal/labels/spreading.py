@@ -4,6 +4,7 @@ A point belongs to the class whose walks visit it most, as in Poisson learning (
 unless the labels show that a straight border serves better.
 """
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -54,24 +55,14 @@ class _Spreader:
         self.classes, self.counts = membership(codes), np.bincount(codes).astype(np.float32)
         order = rng.permutation(len(codes))
         probes = order[self.counts[codes[order]] > 1][:MAX_PROBES]
-        self.probes = probes = probes[codes[probes].argsort(kind="stable")]
-
-        def regress(rows: Ints, asked: Floats) -> Floats:
-            chances, seen = (
-                np.zeros((len(asked), len(self.counts)), np.float32),
-                np.unique(codes[rows]),
-            )
-            model = LogisticRegression(C=LOOSENESS, class_weight="balanced", max_iter=1000)
-            chances[:, seen] = (
-                model.fit(points[rows], codes[rows]).predict_proba(asked) if len(seen) > 1 else 1
-            )
-            return chances
-
-        self.linear = regress(order := order[:MAX_LINEAR], points)
+        self.probes = probes = probes[codes[probes].argsort(kind="stable")]  # folds part a class
+        n_classes, order = len(self.counts), order[:MAX_LINEAR]
+        self.linear = _regress(points[order], codes[order], n_classes, points)
         self.linear_held = self.linear[probes]
         for fold in range(min(N_FOLDS, len(probes))):
-            held = probes[fold::N_FOLDS]
-            self.linear_held[fold::N_FOLDS] = regress(np.setdiff1d(order, held), points[held])
+            rest = np.setdiff1d(order, held := probes[fold::N_FOLDS])
+            chances = _regress(points[rest], codes[rest], n_classes, points[held])
+            self.linear_held[fold::N_FOLDS] = chances
 
     def spread(self, walks: Walks) -> tuple[Floats, Floats]:
         """Return each point's probabilities, and the visits of the class that visits it most."""
@@ -93,12 +84,25 @@ class _Spreader:
         clues = _clues(near, far, self.counts - own, self.linear_held)
 
         def surprise(weights: Floats) -> float:
-            chances = (_mix(weights, clues, self.linear_held) * own).sum(axis=1) + SLIP / own.shape[
-                1
-            ]
+            chances = _mix(weights, clues, self.linear_held)[own > 0] + SLIP / own.shape[1]
             return np.square((weights - PRIOR) / PRIOR_SPREAD).sum() / 2 - np.log(chances).sum()
 
         return optimize.minimize(surprise, PRIOR).x
+
+
+def _regress(points: Floats, codes: Ints, n_classes: int, asked: Floats) -> Floats:
+    """Return a logistic regression's probabilities for the `asked` points."""
+    chances, seen = np.zeros((len(asked), n_classes), np.float32), np.unique(codes)
+    if len(seen) == 1:
+        chances[:, seen] = 1
+        return chances
+    model = LogisticRegression(C=LOOSENESS, class_weight="balanced", max_iter=1000)
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "The number of unique classes"
+        )  # few labels are the point
+        chances[:, seen] = model.fit(points, codes).predict_proba(asked)
+    return chances
 
 
 def _clues(near: Floats, far: Floats, counts: Floats, linear: Floats) -> list[Floats]:
