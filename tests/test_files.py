@@ -212,5 +212,6 @@ def test_limits(capsys):
 
 
 def test_a_few_accents_in_utf8_are_not_taken_for_shift_jis():
-    Path("few.csv").write_text("id,label\n149,Geë Nîrö-Reçbürô\n33,Adelie\n203,Gentoo\n", "utf-8")
-    assert read_table("few.csv")[0, "label"] == "Geë Nîrö-Reçbürô"
+    labels = ["Noë Müller-Sîçöbü"] * 2 + ["Gentoo"] * 5 + ["Chinstrap"]
+    pl.DataFrame({"id": range(100, 108), "label": labels}).write_csv("few.csv")
+    assert read_table("few.csv")["label"].to_list() == labels

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize
-from scipy.special import expit, softmax
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from sortal.graph.leaves import count_leaves, find_leaves
@@ -21,12 +21,13 @@ STRANGE = 0.25  # the visits, as a share of the usual, at which a point is like 
 MIN_WIDTH = 4  # with fewer numbers to a point, new links would only bridge real gaps
 SHRINKAGE = 0.1
 OLD_POINTS, OLD_LINKS = 0.5, 0.7  # what they count for beside the discriminants
-MAX_PROBES, N_FOLDS = 256, 5
+MAX_PROBES, N_FOLDS = 128, 5
 MAX_LINEAR, LOOSENESS = 5000, 30  # the labels that a logistic regression learns from, and its C
 BACKGROUND = 0.9  # of the fewest visits by any class; these come from walks that lost their way
 SLIP = 0.02  # the chance that a label is no guide to its place
-# The weights of the three clues, and the log-odds of the straight borders.
-PRIOR, PRIOR_SPREAD = np.array([2.0, 0.0, 0.0, -1.7]), np.array([0.15, 0.15, 0.15, 1.5])
+# The weights of the three clues; then the log-odds, against the walks, of the straight borders and
+# of a blind guess.
+PRIOR, PRIOR_SPREAD = np.array([2, 0, 0, -1.7, -3.5]), np.array([0.15, 0.15, 0.15, 1.5, 2.0])
 
 
 class Spread(NamedTuple):
@@ -117,11 +118,9 @@ def _clues(near: Floats, far: Floats, counts: Floats, linear: Floats) -> list[Fl
 
 
 def _mix(weights: Floats, clues: list[Floats], linear: Floats) -> Floats:
-    logits, share = (
-        sum(w * clue for w, clue in zip(weights[:-1], clues, strict=True)),
-        expit(weights[-1]),
-    )
-    return (1 - share) * softmax(logits, axis=1) + share * linear
+    walked = softmax(sum(w * clue for w, clue in zip(weights, clues, strict=False)), axis=1)
+    shares = softmax(np.append(0 * weights[0], weights[len(clues) :]))
+    return shares[0] * walked + shares[1] * linear + shares[2] / linear.shape[1]
 
 
 def _familiarity(visits: Floats, n_labelled: int) -> Floats:

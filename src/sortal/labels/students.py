@@ -21,7 +21,7 @@ from sortal.types import Floats, Items
 BATCH_SIZE = 256
 LABELLED = 16  # more in each batch
 POINT_STEPS, IMAGE_STEPS = (300, 1000), (150, 1500)
-EPOCHS = 12
+EPOCHS = 6
 JITTER = 0.3  # link lengths
 DISTORTION = 0.7  # as a share of what the features learned to ignore
 
