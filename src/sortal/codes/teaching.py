@@ -6,7 +6,7 @@ from torch import Tensor
 
 from sortal.graph.counting import count_clusters
 from sortal.graph.growing import grow_tree
-from sortal.graph.leaves import count_leaves, find_leaves
+from sortal.graph.leaves import usual_leaves
 from sortal.graph.links import Graph, membership, random_walk
 from sortal.graph.tree import cut_merges
 from sortal.nn.noise import normal
@@ -69,7 +69,7 @@ class Teacher:
 
 def _find_kin(points: Floats, graph: Graph, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Return each point's leaf, and how often two leaves share a cluster, over trees and levels."""
-    leaves = find_leaves(points, graph, count_leaves(len(points), 2), 2, rng)
+    leaves = usual_leaves(points, graph, rng)
     tree = grow_tree(leaves, rng)
     natural = count_clusters(points, leaves, tree.merges, rng)
     cuts = [

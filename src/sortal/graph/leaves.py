@@ -62,6 +62,18 @@ def find_leaves(
     return _summarise(points, graph, labels)
 
 
+def usual_leaves(points: Floats, graph: Graph, rng: np.random.Generator) -> Leaves:
+    """As `find_leaves`, where no number of clusters is asked for."""
+    return find_leaves(points, graph, count_leaves(len(points), 2), 2, rng)
+
+
+def link_leaves(graph: Graph, labels: Ints) -> Floats:
+    """Return the share of all link weight that lies between any two leaves."""
+    members = membership(labels)
+    links = (members.T.tocsr() @ (graph.links @ members)).toarray().astype(np.float64)
+    return (links + links.T) / (2 * links.sum())
+
+
 def _nearest_centre(points: Floats, n_centres: int, rng: np.random.Generator) -> Ints:
     return _renumber(search(points, find_centres(points, n_centres, rng), 1).rows[:, 0])
 
@@ -89,10 +101,8 @@ def _renumber(labels: Ints) -> Ints:
 
 
 def _summarise(points: Floats, graph: Graph, labels: Ints) -> Leaves:
-    members = membership(labels)
-    links = (members.T.tocsr() @ (graph.links @ members)).toarray().astype(np.float64)
+    members, links = membership(labels), link_leaves(graph, labels)
     unit = points.astype(np.float64) / (np.sqrt(points.var(axis=0).sum()) or 1.0)
-    links = (links + links.T) / (2 * links.sum())
     squares, sums = members.T @ np.square(unit).sum(axis=1), members.T @ unit
     totals = np.column_stack([links.sum(axis=1), np.bincount(labels), squares, sums])
     return Leaves(labels, links, totals, graph.step)

@@ -13,7 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils import check_array
 
-from sortal.graph.leaves import count_leaves, find_leaves
+from sortal.graph.leaves import usual_leaves
 from sortal.graph.neighbours import find_centres
 from sortal.inputs.items import sample_rows
 from sortal.inputs.projection import SAMPLE
@@ -136,7 +136,7 @@ def gaussian_bases(
 def learned_bases(learned: Representation, trainer: Trainer) -> Iterator[LearnedBasis]:
     """Yield bases with round bumps, then with bumps that follow the graph, from narrow to wide."""
     features, points, _, graph = learned
-    leaves = find_leaves(points, graph, count_leaves(len(points), 2), 2, trainer.rng)
+    leaves = usual_leaves(points, graph, trainer.rng)
     head, walk = (
         fit_head(points, graph, leaves.labels, trainer),
         leaves.links / leaves.totals[:, :1],

@@ -25,9 +25,7 @@ def represent_around(
         )
     hashes = hash_rows(reading.items)
     distinct = np.sort(np.unique(hashes, return_index=True)[1])
-    others = sample_rows(
-        distinct[~np.isin(hashes[distinct], hashes[labelled])], MAX_POINTS, trainer.rng
-    )
-    rows = np.concatenate([labelled, others])
+    others = distinct[~np.isin(hashes[distinct], hashes[labelled])]
+    rows = np.concatenate([labelled, sample_rows(others, MAX_POINTS, trainer.rng)])
     items = reading.items[rows.repeat(2) if len(rows) == 1 else rows]  # a graph needs two points
     return rows, items, represent(items, scale and not reading.is_scaled, trainer)

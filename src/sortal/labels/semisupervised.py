@@ -62,10 +62,9 @@ class Lens:
     @classmethod
     def fit(cls, values: Floats, rng: np.random.Generator) -> Self:
         centre = values.mean(axis=0)
-        is_image = values.ndim > 2
-        return cls(
-            centre, None if is_image else leading_directions(values - centre, COMPONENTS, rng)
-        )
+        if values.ndim > 2:
+            return cls(centre, None)
+        return cls(centre, leading_directions(values - centre, COMPONENTS, rng))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -73,11 +72,9 @@ class Lens:
 
     def __call__(self, values: Tensor) -> Tensor:
         values = values - as_tensor(self.centre).to(values.device)
-        return (
-            values
-            if self.directions is None
-            else values @ as_tensor(self.directions).to(values.device)
-        )
+        if self.directions is None:
+            return values
+        return values @ as_tensor(self.directions).to(values.device)
 
 
 class LabelGame(Game):
@@ -104,10 +101,11 @@ class LabelGame(Game):
         self.trunk, self.verdict = self.classifier.trunk, self.classifier.head
         trainer.start(self.classifier)
         self.noise = NoisePool(trainer.generator, trainer.rng)
-        hidden = [layer for layer in self.classifier.modules() if isinstance(layer, Dense)]
+        dense = [layer for layer in self.classifier.modules() if isinstance(layer, Dense)]
+        hidden = dense if self.trunk.halvings else dense[1:]  # the input has its own noise
         self.hooks = [
             layer.register_forward_pre_hook(lambda _, x: self.noise.add(x[0], HIDDEN_NOISE))
-            for layer in hidden[len(form.shape) == 1 :]
+            for layer in hidden
         ]
         self.average = History(list(self.classifier.parameters()), MEMORY)
 

@@ -1,7 +1,7 @@
 """Spreading labels along the graph. The labelled points come first, and `codes` has their classes.
 
-A point belongs to the class whose walks visit it most, as in Poisson learning (Calder et al. 2020),
-unless the labels show that a straight border serves better.
+A point belongs to the class whose walks visit it most, as in Poisson learning, unless
+the labels show that a straight border serves better.
 """
 
 import warnings
@@ -12,7 +12,7 @@ from scipy import linalg, optimize
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from sortal.graph.leaves import count_leaves, find_leaves
+from sortal.graph.leaves import usual_leaves
 from sortal.graph.links import Graph, blend, build_graph, membership, rows_matrix
 from sortal.labels.walks import Walks
 from sortal.types import Floats, Ints
@@ -39,7 +39,7 @@ class Spread(NamedTuple):
 
 def spread_labels(points: Floats, graph: Graph, codes: Ints, rng: np.random.Generator) -> Spread:
     """Spread once, link the points again by what tells the classes apart, and spread again."""
-    leaves = find_leaves(points, graph, count_leaves(len(points), 2), 2, rng).labels
+    leaves = usual_leaves(points, graph, rng).labels
     spreader = _Spreader(points, codes, rng)
     chances, visits = spreader.spread(Walks.plan(graph, leaves, len(codes)))
     if points.shape[1] >= MIN_WIDTH:
@@ -88,7 +88,7 @@ class _Spreader:
             chances = _mix(weights, clues, self.linear_held)[own > 0] + SLIP / own.shape[1]
             return np.square((weights - PRIOR) / PRIOR_SPREAD).sum() / 2 - np.log(chances).sum()
 
-        return optimize.minimize(surprise, PRIOR).x
+        return optimize.minimize(surprise, PRIOR, bounds=[(-30, 30)] * len(PRIOR)).x
 
 
 def _regress(points: Floats, codes: Ints, n_classes: int, asked: Floats) -> Floats:
@@ -98,10 +98,8 @@ def _regress(points: Floats, codes: Ints, n_classes: int, asked: Floats) -> Floa
         chances[:, seen] = 1
         return chances
     model = LogisticRegression(C=LOOSENESS, class_weight="balanced", max_iter=1000)
-    with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "The number of unique classes"
-        )  # few labels are the point
+    with warnings.catch_warnings():  # a label or two for each class is no mistake here
+        warnings.filterwarnings("ignore", "The number of unique classes")
         chances[:, seen] = model.fit(points, codes).predict_proba(asked)
     return chances
 
@@ -119,8 +117,8 @@ def _clues(near: Floats, far: Floats, counts: Floats, linear: Floats) -> list[Fl
 
 def _mix(weights: Floats, clues: list[Floats], linear: Floats) -> Floats:
     walked = softmax(sum(w * clue for w, clue in zip(weights, clues, strict=False)), axis=1)
-    shares = softmax(np.append(0 * weights[0], weights[len(clues) :]))
-    return shares[0] * walked + shares[1] * linear + shares[2] / linear.shape[1]
+    straight, blind = np.exp(weights[len(clues) :])
+    return (walked + straight * linear + blind / linear.shape[1]) / (1 + straight + blind)
 
 
 def _familiarity(visits: Floats, n_labelled: int) -> Floats:
@@ -135,7 +133,7 @@ def _discriminate(points: Floats, classes: Ints) -> Floats:
     """Return the points' linear discriminants, beside the points themselves."""
     members = membership(np.unique(classes, return_inverse=True)[1])
     means = members.T @ points / members.sum(axis=0)[:, None]
-    within, width = np.atleast_2d(np.cov((points - members @ means).T)), points.shape[1]
+    within, width = np.cov((points - members @ means).T), points.shape[1]
     within += np.eye(width) * (SHRINKAGE * within.trace() / width + 1e-9)
     means -= means.mean(axis=0)
     _, directions = linalg.eigh(means.T @ means, within)

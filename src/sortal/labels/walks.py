@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from sortal.graph.leaves import link_leaves
 from sortal.graph.links import Graph, membership, random_walk, take_step
 from sortal.types import Floats, Ints
 
@@ -30,8 +31,7 @@ class Walks:
 
         In many dimensions a link spans much of the data, and `FAR` steps are enough.
         """
-        members = membership(leaves)
-        links = (members.T @ (graph.links @ members)).toarray() / graph.links.sum(dtype=np.float64)
+        links = link_leaves(graph, leaves)
         sizes = links.sum(axis=1)
         start = np.bincount(leaves[:n_labelled], minlength=len(sizes)) / n_labelled
         jump = np.linalg.matrix_power(links / sizes[:, None], FAR)
