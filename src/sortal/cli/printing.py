@@ -75,7 +75,7 @@ def accuracy(truth: Truth, table: pl.DataFrame) -> None:
     if rows.any():
         known = pl.Series(truth.classes).gather(truth.codes[rows]).str.to_lowercase()
         found = table["label"].filter(rows).str.to_lowercase()
-        is_right = (known == found) | known.str.ends_with("/" + found)  # as folders are named
+        is_right = (known == found) | (known.str.split("/").list.last() == found)  # of a folder
         print(f"\nAgainst the known classes: accuracy {is_right.sum() / len(known):.1%}")
 
 
