@@ -79,6 +79,7 @@ def test_tables(model):
     [
         ([-1] * 300, "No item has a label"),
         ([1, 2], "300 items and 2 values"),
+        (np.array([0, 1, *[-1] * 298]).astype(np.uint8), "what −1 becomes in uint8"),
         ([0.5] * 300, "FewLabelRegressor"),
         (["a", 1] * 150, "all names or all whole numbers"),
     ],

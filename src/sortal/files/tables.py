@@ -58,11 +58,11 @@ def read_table(
 def to_csv(table: pl.DataFrame, decimals: int | None = 4) -> bytes:
     """Write a table with an apostrophe before any text that a spreadsheet would run.
 
-    >>> to_csv(pl.DataFrame({"id": ["=1+1", "0870", "-5"]})).decode().split()
-    ['id', "'=1+1", '0870', '-5']
+    >>> to_csv(pl.DataFrame({"id": ["=1+1", "0870", "-5.5"]})).decode().split()
+    ['id', "'=1+1", '0870', '-5.5']
     """
     text = cs.string()
-    is_number = text.str.contains(r"^-\d+$")
+    is_number = text.str.contains(r"^-\d+([.,]\d+)?$")
     safe = pl.when(is_number).then(text).otherwise(text.str.replace(f"^({FORMULA})", "'$1"))
     lists = cs.list().cast(pl.List(pl.String)).list.join(", ")
     table = table.with_columns(safe, ("[" + lists + "]").name.keep())

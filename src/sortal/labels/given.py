@@ -77,6 +77,11 @@ def name_classes(classes: NDArray[Any], codes: Ints) -> NDArray[Any]:
 def _cells(y: Any, reading: Reading) -> list[Any]:
     if y is None:  # in the words that scikit-learn's checks look for
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, np.ndarray) and y.dtype.kind == "u" and (~y == 0).mean() > 0.5:
+        raise ValueError(
+            f"Most of y is {y.max()}, which is what −1 becomes in {y.dtype}. Call astype(int) on "
+            "the labels before you mark the gaps."
+        )
     # A column's own list keeps whole numbers whole, where an array with gaps would hold floats.
     cells = y.to_list() if hasattr(y, "to_list") else y
     cells = column_or_1d(np.asarray(cells, dtype=object), warn=True)
