@@ -13,12 +13,10 @@ from sortal.atomic import replace_files
 from sortal.cli import printing
 from sortal.cli.answers import answer_csv, answer_table
 from sortal.cli.columns import fitting_roles, given_roles
-from sortal.cli.labelling import read_labelled
+from sortal.cli.labelling import as_numbers, read_labelled
 from sortal.cli.results import LABELS, MODEL, protect
 from sortal.files.sources import read_source
-from sortal.inputs.numbers import decimal_mark
 from sortal.inputs.reading import Reading
-from sortal.inputs.roles import Column, parse
 from sortal.labels.classifier import FewLabelClassifier
 from sortal.labels.given import labelled_rows
 from sortal.labels.regressor import FewLabelRegressor
@@ -101,7 +99,7 @@ def _classes(labels: list[str | None], reading: Reading) -> pl.Series:
 
 def _numbers(labels: list[str | None]) -> pl.Series:
     cells = pl.Series("label", labels, pl.String)
-    numbers = parse(cells, Column("label", "number"), decimal_mark(cells.to_frame()))
+    numbers = as_numbers(cells)
     if len(words := cells.filter(numbers.is_null()).drop_nulls()):
         raise ValueError(f"The label {quoted(words[0])} is no number, as --method numbers needs.")
     return numbers

@@ -13,7 +13,9 @@ from sortal.estimator import Estimator
 from sortal.files.keys import item_keys
 from sortal.files.labels import gather_labels
 from sortal.files.sources import Source
+from sortal.inputs.numbers import decimal_mark
 from sortal.inputs.reading import Reading
+from sortal.inputs.roles import Column, parse
 
 
 class Labelled(NamedTuple):
@@ -23,6 +25,11 @@ class Labelled(NamedTuple):
     ids: pl.Series
     keys: list[str]
     labels: list[str | None]
+
+
+def as_numbers(cells: pl.Series) -> pl.Series:
+    """Read one column as numbers, with null for anything else."""
+    return parse(cells, Column(cells.name, "number"), decimal_mark(cells.to_frame()))
 
 
 def read_labelled(

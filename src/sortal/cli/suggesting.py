@@ -12,13 +12,11 @@ import polars.selectors as cs
 
 from sortal.atomic import replace_files
 from sortal.cli.columns import fitting_roles, given_roles
-from sortal.cli.labelling import read_labelled
+from sortal.cli.labelling import as_numbers, read_labelled
 from sortal.files.labels import ID, KEY, LABEL
 from sortal.files.sources import read_source
 from sortal.files.tables import to_csv
-from sortal.inputs.numbers import decimal_mark
 from sortal.inputs.reading import Reading
-from sortal.inputs.roles import Column, parse
 from sortal.labels.classifier import FewLabelClassifier
 from sortal.labels.suggesting import suggest_labels
 from sortal.messages import count, quoted
@@ -82,7 +80,7 @@ def suggest(
 
 
 def _column_costs(cells: pl.Series) -> Floats:
-    costs = parse(cells, Column(cells.name, "number"), decimal_mark(cells.to_frame()))
+    costs = as_numbers(cells)
     if len(wrong := (costs.fill_null(-1) < 0).arg_true()):
         raise ValueError(
             f"Column {quoted(cells.name)} has {quoted(cells[wrong[0]] or '')} in data row "

@@ -137,10 +137,8 @@ def learned_bases(learned: Representation, trainer: Trainer) -> Iterator[Learned
     """Yield bases with round bumps, then with bumps that follow the graph, from narrow to wide."""
     features, points, _, graph = learned
     leaves = usual_leaves(points, graph, trainer.rng)
-    head, walk = (
-        fit_head(points, graph, leaves.labels, trainer),
-        leaves.links / leaves.totals[:, :1],
-    )
+    head = fit_head(points, graph, leaves.labels, trainer)
+    walk = leaves.links / leaves.totals[:, :1]
     centres = find_centres(points, N_BUMPS, trainer.rng)
     choices: list[Bumps | Destinations] = [Bumps(centres, width) for width in WIDTHS]
     choices += [Destinations(head, np.sqrt(np.linalg.matrix_power(walk, n))) for n in WALKS]

@@ -89,16 +89,14 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
         """Learn from all of `X`, and from the labels in `y`, which has −1 or None elsewhere."""
         reading = self.read(X, fitting=True)
         given = Given.of(y, reading)
-        trainer, codes = (
-            Trainer(self.random_state, self.device, self.verbose),
-            given.codes[given.rows],
-        )
-        items, (features, points, left_out, graph) = represent_around(
-            reading, given.rows, self.scale, trainer
-        )[1:]
+        trainer = Trainer(self.random_state, self.device, self.verbose)
+        rows = np.flatnonzero(given.codes >= 0)
+        codes = given.codes[rows]
+        _, items, learned = represent_around(reading, rows, self.scale, trainer)
+        features, points, left_out, graph = learned
         self._adopt(reading)
         self.classes_, self.features_ = given.classes, features
-        self._keep(items[: len(codes)], points, codes, reading.kept[given.rows])
+        self._keep(items[: len(codes)], points, codes, reading.kept[rows])
         self.novelty_ = Novelty.fit(points, left_out, trainer.rng)
         spread = spread_labels(points, graph, codes, trainer.rng)
         if isinstance(features, ImageFeatures):
@@ -133,10 +131,8 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
         """Remember each distinct labelled item's point, and the shares of its labels."""
         _, first, which = np.unique(hash_rows(labelled), return_index=True, return_inverse=True)
         votes = (membership(which).T @ membership(codes)).toarray()
-        self.anchors_, self.anchor_chances_ = (
-            points[first],
-            votes / votes.sum(axis=1, keepdims=True),
-        )
+        self.anchors_ = points[first]
+        self.anchor_chances_ = votes / votes.sum(axis=1, keepdims=True)
         if len(torn := rows[(self.anchor_chances_.max(axis=1) < 1)[which]]):
             warnings.warn(
                 f"Equal items have different labels, in rows {listing(torn)} (counting from 0). "
@@ -149,10 +145,8 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
         points, left_out = self.features_(items)
         seen = self.features_.shrink(items) if isinstance(self.features_, ImageFeatures) else points
         logits = self.network_(as_tensor(seen))
-        chances, familiarity = (
-            logits[:, :-1].softmax(dim=1).numpy(),
-            logits[:, -1].sigmoid().numpy(),
-        )
+        chances = logits[:, :-1].softmax(dim=1).numpy()
+        familiarity = logits[:, -1].sigmoid().numpy()
         distance = self.novelty_.distance(points, left_out) / self.novelty_.threshold
         scores = np.minimum(familiarity, 1 / (1 + distance.clip(max=1e4) ** STEEPNESS))
 

@@ -27,9 +27,10 @@ class Given:
     def of(cls, y: Any, reading: Reading) -> Self:
         """Read `y`, in which −1, None, NaN and "" are gaps. Skipped files are left out."""
         cells = _cells(y, reading)
-        if len(rows := _filled(cells)) == 0:
+        rows, n_missing = _filled(cells)
+        if len(rows) == 0:
             raise ValueError("No item has a label. suggest_labels says which ones to start with.")
-        if len(rows) < sum(not _is_missing(cell) for cell in cells) < len(cells):
+        if 0 < n_missing < len(cells) - len(rows):
             warnings.warn("y has both −1 and gaps, and both mean no label.", stacklevel=3)
         classes, places = np.unique(_names([cells[row] for row in rows]), return_inverse=True)
         if len(classes) > MAX_CLASSES:
@@ -41,15 +42,10 @@ class Given:
         codes[rows] = places
         return cls(classes, codes)
 
-    @property
-    def rows(self) -> Ints:
-        """The items that have a label."""
-        return np.flatnonzero(self.codes >= 0)
-
 
 def labelled_rows(y: Any, reading: Reading) -> Ints:
     """Return the items that have a class or a number."""
-    return _filled(_cells(y, reading))
+    return _filled(_cells(y, reading))[0]
 
 
 def given_numbers(y: Any, reading: Reading) -> Floats:
@@ -97,11 +93,15 @@ def _is_missing(cell: Any) -> bool:
     return cell is None or str(cell).strip() in ("", "nan", "<NA>")
 
 
-def _filled(cells: list[Any]) -> Ints:
-    """Among names, NumPy turns −1 into "-1". That is a name itself only beside other gaps."""
+def _filled(cells: list[Any]) -> tuple[Ints, int]:
+    """Return the rows that have a label, and the number that hold nothing at all.
+
+    Among names, NumPy turns −1 into "-1". That is a name itself only beside other gaps.
+    """
     rows = [row for row, cell in enumerate(cells) if not _is_missing(cell)]
-    marks = (-1, "-1") if len(rows) == len(cells) else (-1,)
-    return np.array([row for row in rows if cells[row] not in marks], np.int64)
+    n_missing = len(cells) - len(rows)
+    marks = (-1,) if n_missing else (-1, "-1")
+    return np.array([row for row in rows if cells[row] not in marks], np.int64), n_missing
 
 
 def _names(cells: list[Any]) -> NDArray[Any]:

@@ -3,7 +3,7 @@
 Each gives a logit for every class, and a last one for being like any of them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -46,10 +46,8 @@ def teach_images(
 ) -> ImageEncoder:
     """Tune a copy of the features' network on distorted images. It mends some of the labels."""
     small = in_blocks(features.shrink, images, trainer.verbose)
-    data, strength = (
-        trainer.tensor(small),
-        DISTORTION * choose_strength(small, features.edges, trainer),
-    )
+    data = trainer.tensor(small)
+    strength = DISTORTION * choose_strength(small, features.edges, trainer)
     network = trainer.start(ImageEncoder(small.shape[1], spread.chances.shape[1] + 1))
     network.maps.load_state_dict(features.network.maps.state_dict())
     for new, old in zip(list(network.rest)[:-1], features.network.rest, strict=False):
@@ -72,10 +70,8 @@ def _teach(
     trainer: Trainer,
 ) -> None:
     chances, familiarity = map(trainer.tensor, spread)
-
-    def batches() -> Iterator[Tensor]:
-        both = trainer.batches(len(chances), BATCH_SIZE), trainer.batches(n_labelled, LABELLED)
-        return map(torch.cat, zip(*both, strict=True))
+    both = trainer.batches(len(chances), BATCH_SIZE), trainer.batches(n_labelled, LABELLED)
+    batches = map(torch.cat, zip(*both, strict=True))
 
     def terms(rows: Tensor) -> dict[str, Tensor]:
         logits = network(view(rows)).float()
@@ -86,5 +82,5 @@ def _teach(
 
     update = Update(list(network.parameters()), terms, Adam(rate, (0.9, 0.99), schedule=one_cycle))
     n_steps = int(np.clip(EPOCHS * len(chances) // BATCH_SIZE, *steps))
-    trainer.train([update], batches(), n_steps, "Learning the classes")
+    trainer.train([update], batches, n_steps, "Learning the classes")
     network.eval().cpu()
