@@ -16,7 +16,8 @@ def render_classes(name: str, table: pl.DataFrame, reading: Reading) -> bytes:
     if "value" in table.columns:
         summary = "Items from the lowest value to the highest, each with its standard deviation."
         shown = _evenly(table.sort("value"), SHOWN_NUMBERS)
-        notes = [f"{value:.4g} ± {std:.2g}" for value, std in shown["value", "std"].rows()]
+        rounded = zip(shown["value"].round_sig_figs(4), shown["std"].round_sig_figs(2), strict=True)
+        notes = [f"{value:,.12g} ± {std:,.12g}" for value, std in rounded]
         groups = {"": shown.with_columns(note=pl.Series(notes))}
     else:
         summary = "Items of each class, from the surest to the least sure."
