@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from itertools import chain
 from pathlib import Path
 
 
@@ -21,7 +22,7 @@ def timed(function, *args):
 
 def print_table(header, rows):
     """Print a Markdown table, with one decimal to each float and nothing for NaN."""
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in chain([header, ["---"] * len(header)], rows):
         cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join('' if cell == 'nan' else cell for cell in cells)} |")
+        print(f"| {' | '.join('' if cell == 'nan' else cell for cell in cells)} |", flush=True)
     print(flush=True)

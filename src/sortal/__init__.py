@@ -23,11 +23,13 @@ if TYPE_CHECKING:
     from sortal.report.findings import describe
     from sortal.report.judge import score_generator
     from sortal.report.page import write_report
+    from sortal.states.tdvae import TDVAE
 
 __version__ = "0.1.0"
 __all__ = [
     "GAN",
     "IMSAT",
+    "TDVAE",
     "VAE",
     "Clusterer",
     "ElasticInfoGAN",
@@ -60,6 +62,7 @@ _HOMES = {
     "IMSAT": "kinds.imsat",
     "InfoGAN": "generators.infogan",
     "SemiSupervisedGAN": "labels.semisupervised",
+    "TDVAE": "states.tdvae",
     "VAE": "generators.vae",
     "describe": "report.findings",
     "load": "loading",

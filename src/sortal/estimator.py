@@ -1,7 +1,9 @@
 """What every estimator shares: reading items, saving, and answering in blocks."""
 
+import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
+from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, cast
@@ -31,18 +33,57 @@ TILE = 16  # rows
 Answer = TypeVar("Answer", bound=NDArray[Any] | tuple[NDArray[Any], ...])
 
 
-class Estimator(BaseEstimator):
+class Model(BaseEstimator):
     """A scikit-learn estimator whose fitted attributes `storage` can write."""
 
     roles: Mapping[str, str] | None
-    encoder: str | PathLike[str] | None
     random_state: Any
     device: str
     verbose: bool
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"roles": [Mapping, None]}
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model to one file, atomically. `sortal.load` reads it back."""
+        replace_files({Path(path): self.to_bytes()})
+
+    def to_bytes(self) -> bytes:
+        """Return the content of the file that `save` writes."""
+        check_is_fitted(self)
+        return storage.serialise(self._state())
+
+    def _arguments(self) -> State:
+        arguments = self.get_params()
+        if isinstance(arguments["random_state"], np.random.RandomState):
+            arguments["random_state"] = None  # its state has moved on since the fit
+        if isinstance(arguments.get("encoder"), PathLike):
+            arguments["encoder"] = str(arguments["encoder"])
+        if self.roles is not None:
+            arguments["roles"] = {str(name): role for name, role in self.roles.items()}
+        return arguments
+
+    def _state(self) -> State:
+        fitted = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        return {"estimator": type(self).__name__, "arguments": self._arguments(), "fitted": fitted}
+
+    def _key(self, trainer: Trainer, *arrays: NDArray[Any]) -> str:
+        """Stand for a fit to these arrays, so that no other takes up its checkpoint."""
+        settings = self._arguments() | {"verbose": None, "device": trainer.device.type}
+        about = version("sortal"), type(self).__name__, settings, arrays[0].shape, arrays[0].dtype
+        digest = hashlib.sha256(repr(about).encode())
+        for array in arrays:
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+
+class Estimator(Model):
+    """A model of independent items."""
+
+    encoder: str | PathLike[str] | None
     reader_: Reader
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "roles": [Mapping, None],
+        **Model._parameter_constraints,
         "encoder": [str, PathLike, None],
     }
 
@@ -61,31 +102,8 @@ class Estimator(BaseEstimator):
         trainer = Trainer(self.random_state, self.device)
         return self._fit_reader(X, trainer.rng, Work(trainer.device, self.verbose))
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted model to one file, atomically. `sortal.load` reads it back."""
-        replace_files({Path(path): self.to_bytes()})
-
-    def to_bytes(self) -> bytes:
-        """Return the content of the file that `save` writes."""
-        check_is_fitted(self)
-        return storage.serialise(self._state())
-
     def _fit_reader(self, X: Any, rng: np.random.Generator, work: Work) -> Reading:
         return fit_reader(X, self.roles, self.encoder, getattr(self, "scale", True), rng, work)
-
-    def _arguments(self) -> State:
-        arguments = self.get_params()
-        if isinstance(arguments["random_state"], np.random.RandomState):
-            arguments["random_state"] = None  # its state has moved on since the fit
-        if isinstance(self.encoder, PathLike):
-            arguments["encoder"] = str(self.encoder)
-        if self.roles is not None:
-            arguments["roles"] = {str(name): role for name, role in self.roles.items()}
-        return arguments
-
-    def _state(self) -> State:
-        fitted = {name: value for name, value in vars(self).items() if name.endswith("_")}
-        return {"estimator": type(self).__name__, "arguments": self._arguments(), "fitted": fitted}
 
     def _adopt(self, reading: Reading) -> None:
         """Keep the reader of the items being fitted, and say what scikit-learn asks about them."""

@@ -14,7 +14,7 @@ from sortal.codes.index import Index
 from sortal.encoders.photos import PhotoEncoder, Pixels
 from sortal.encoders.pretrained import Pretrained
 from sortal.encoders.sentences import SentenceEncoder
-from sortal.estimator import Estimator
+from sortal.estimator import Model
 from sortal.generators.elastic import ElasticInfoGAN
 from sortal.generators.fields import Fields
 from sortal.generators.gan import GAN
@@ -43,10 +43,19 @@ from sortal.labels.regressor import FewLabelRegressor
 from sortal.labels.semisupervised import Lens, SemiSupervisedGAN
 from sortal.nn.generative import Decoder, Recogniser
 from sortal.nn.networks import Coder, Head, ImageEncoder, Perceptron
+from sortal.sequences.arrays import StepReader
+from sortal.sequences.clocks import Clock
+from sortal.sequences.films import FilmReader
+from sortal.sequences.tables import LogReader
+from sortal.states.forms import Frames, Measures
+from sortal.states.levels import Levels
+from sortal.states.networks import Dynamics
+from sortal.states.tdvae import TDVAE
+from sortal.states.world import World
 from sortal.types import State
 
 # Files name these classes and their fields. Renaming one needs a new format and a migration.
-ESTIMATORS: dict[str, type[Estimator]] = {
+ESTIMATORS: dict[str, type[Model]] = {
     kind.__name__: kind
     for kind in (
         Clusterer,
@@ -58,6 +67,7 @@ ESTIMATORS: dict[str, type[Estimator]] = {
         IMSAT,
         InfoGAN,
         SemiSupervisedGAN,
+        TDVAE,
         VAE,
     )
 }
@@ -67,15 +77,19 @@ PARTS = [
     Bumps,
     Category,
     Cells,
+    Clock,
     Coder,
     Column,
     ColumnScaling,
     Compressor,
     Decoder,
     Destinations,
+    Dynamics,
     EdgeComponents,
     Fields,
+    FilmReader,
     FixedBasis,
+    Frames,
     Head,
     ImageEncoder,
     ImageFeatures,
@@ -83,6 +97,9 @@ PARTS = [
     Latents,
     LearnedBasis,
     Lens,
+    Levels,
+    LogReader,
+    Measures,
     Novelty,
     Perceptron,
     PhotoEncoder,
@@ -96,10 +113,12 @@ PARTS = [
     RowReader,
     SentenceEncoder,
     SparseProjection,
+    StepReader,
     TableReader,
     Tfidf,
     Tree,
     Warp,
+    World,
 ]
 
 

@@ -92,6 +92,33 @@ def frechet_distance(a: ArrayLike, b: ArrayLike) -> float:
     return float(np.square(means[0] - means[1]).sum() + max(spread - 2 * shared, 0))
 
 
+def crps(samples: ArrayLike, outcomes: ArrayLike) -> Floats:
+    """The continuous ranked probability score of each forecast: E|X − y| − ½·E|X − X′|. 0 is best.
+
+    `samples` has the shape of `outcomes` behind a first axis. The estimate is unbiased, whatever
+    the number of samples, but one alone scores its absolute error.
+
+    >>> crps([[0.0], [1.0], [2.0]], [3.0]).round(3)
+    array([1.333])
+    """
+    draws = np.sort(np.asarray(samples, np.float64), axis=0)
+    n = len(draws)
+    spread = np.tensordot(2 * np.arange(n) - (n - 1), draws, axes=1) / max(1, n * (n - 1))
+    return np.abs(draws - np.asarray(outcomes)).mean(axis=0) - spread
+
+
+def coverage(samples: ArrayLike, outcomes: ArrayLike, level: float = 0.9) -> float:
+    """The share of `outcomes` within the central interval of their `samples`, along the first axis.
+
+    >>> coverage(np.tile(np.arange(1.0, 100)[:, None], 4), [4, 6, 50, 94])
+    0.75
+    """
+    # With the k-th sample at k / (n + 1), a right forecast covers `level` even from few samples.
+    ends, draws = [(1 - level) / 2, (1 + level) / 2], np.asarray(samples, np.float64)
+    low, high = np.quantile(draws, ends, axis=0, method="weibull")
+    return float(np.mean((low <= outcomes) & (outcomes <= high)))
+
+
 def neighbour_recall(exact: ArrayLike, found: ArrayLike) -> float:
     """The share of the `exact` neighbours `(n, k)` that are among those `found` `(n, m)`.
 

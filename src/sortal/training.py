@@ -44,12 +44,16 @@ def one_cycle(progress: float) -> float:
 
 @dataclass(frozen=True)
 class Adam:
-    """Optimiser settings. `schedule` maps the share of training done to a factor on the rate."""
+    """Optimiser settings. `schedule` maps the share of training done to a factor on the rate.
+
+    A gradient longer than `max_norm` is shortened to it.
+    """
 
     learning_rate: float
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.0
     schedule: Callable[[float], float] = constant
+    max_norm: float | None = None
 
 
 @dataclass(frozen=True)
@@ -165,6 +169,8 @@ class _Optimiser:
             parameter.grad = None
         # Unlike autograd.grad, this lays each gradient out like its parameter, as the kernel needs.
         loss.backward(inputs=self.parameters)
+        if self.settings.max_norm:
+            nn.utils.clip_grad_norm_(self.parameters, self.settings.max_norm, foreach=True)
         with torch.no_grad():
             adam(
                 self.parameters,
@@ -193,6 +199,13 @@ def _finite_values(terms: Mapping[str, Tensor], step: int) -> dict[str, float]:
                 "Try a lower learning rate."
             )
     return values
+
+
+def sampler(random_state: Any) -> torch.Generator:
+    """Return the randomness of a fitted model's draws. None is fresh, and leaves NumPy's alone."""
+    return Trainer(
+        np.random.RandomState() if random_state is None else random_state, "cpu"
+    ).generator
 
 
 def choose_device(name: str) -> torch.device:

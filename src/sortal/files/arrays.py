@@ -15,7 +15,7 @@ from sortal.messages import listing
 
 def read_arrays(path: Path, aside: Collection[str]) -> tuple[Any, pl.DataFrame]:
     """Return the items, and as a table of text those arrays `aside` that hold a value for each."""
-    arrays = _load(path)
+    arrays = load_arrays(path)
     if missing := [repr(name) for name in aside if name not in arrays]:
         present = listing(map(repr, arrays), 10)
         raise ValueError(f"{path} has no array {listing(missing)}. It has {present}.")
@@ -32,7 +32,8 @@ def read_arrays(path: Path, aside: Collection[str]) -> tuple[Any, pl.DataFrame]:
     return items, pl.DataFrame({name: arrays[name].astype(str) for name in fitting})
 
 
-def _load(path: Path) -> dict[str, Any]:
+def load_arrays(path: Path) -> dict[str, Any]:
+    """Return a file's arrays by name. The one in a .npy file is called X."""
     try:
         content = np.load(path, mmap_mode="r")
         if isinstance(content, np.ndarray):

@@ -1,9 +1,7 @@
 """What the generators share: reading items both ways, fitting with checkpoints, and sampling."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -27,7 +25,7 @@ from sortal.generators.pictures import portray, to_png
 from sortal.inputs.reading import Reading, fit_reversible_reader
 from sortal.inputs.rows import RowReader
 from sortal.nn.generative import Decoder
-from sortal.training import Trainer, Update
+from sortal.training import Trainer, Update, sampler
 from sortal.types import Ints
 
 MAX_SIDE = 128
@@ -100,7 +98,7 @@ class Generative(Estimator):
         trainer = Trainer(self.random_state, self.device, self.verbose)
         checkpoint = None
         if progress is not None:
-            checkpoint = Checkpoint(Path(progress) / CHECKPOINT, self._key(items, codes, trainer))
+            checkpoint = Checkpoint(Path(progress) / CHECKPOINT, self._key(trainer, items, codes))
             if not checkpoint.has_begun():
                 for earlier in Path(progress).glob(f"step-{'[0-9]' * 6}.png"):
                     earlier.unlink()
@@ -120,8 +118,7 @@ class Generative(Estimator):
         check_is_fitted(self)
         most = MAX_SAMPLE_VALUES // int(np.prod(self.form_.shape))
         check_scalar(n, "n", Integral, min_val=1, max_val=most)
-        fresh = np.random.RandomState()  # None would draw on NumPy's global generator
-        return Trainer(fresh if random_state is None else random_state, "cpu").generator
+        return sampler(random_state)
 
     def _decode(self, n: int, latents: Callable[[Ints], Tensor], generator: Any) -> NDArray[Any]:
         """Make `n` items, a block at a time. `latents` gives the vectors for a block's rows."""
@@ -173,14 +170,6 @@ class Generative(Estimator):
 
     def _fit_reader(self, X: Any, rng: np.random.Generator, work: Work) -> Reading:
         return fit_reversible_reader(X, self.roles, self.image_size, work)
-
-    def _key(self, items: NDArray[Any], codes: Ints, trainer: Trainer) -> str:
-        settings = self._arguments() | {"verbose": None, "device": trainer.device.type}
-        about = version("sortal"), type(self).__name__, settings, items.shape, items.dtype
-        digest = hashlib.sha256(repr(about).encode())
-        digest.update(np.ascontiguousarray(items).data)
-        digest.update(codes.data)
-        return digest.hexdigest()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

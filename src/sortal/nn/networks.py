@@ -49,6 +49,26 @@ class Upconvolution(nn.ConvTranspose2d):
         """Leave the weights to `initialise`."""
 
 
+class Memory(nn.LSTM):
+    """An LSTM whose units at first forget over times from one step to `span`."""
+
+    def __init__(self, n_inputs: int, size: int, span: int) -> None:
+        super().__init__(n_inputs, size, batch_first=True)
+        self.span = span
+
+    def reset_parameters(self) -> None:
+        """Leave the weights to `initialise`."""
+
+    @torch.no_grad()
+    def draw_weights(self, generator: torch.Generator) -> None:
+        from_inputs, from_itself, bias, other_bias = self.parameters()
+        from_inputs.normal_(std=self.input_size**-0.5, generator=generator)
+        from_itself.normal_(std=(3 * self.hidden_size) ** -0.5, generator=generator)
+        other_bias.zero_()
+        admit, keep, _, _ = bias.zero_().chunk(4)
+        admit -= keep.uniform_(0, math.log1p(self.span), generator=generator)
+
+
 class Perceptron(nn.Sequential):
     """Dense layers of the given `sizes`, input first, with ReLU between them."""
 
@@ -143,7 +163,9 @@ class ImageEncoder(nn.Module):
 def initialise(network: nn.Module, generator: torch.Generator) -> None:
     """Draw a network's first weights."""
     for layer in network.modules():
-        if isinstance(layer, Dense | Convolution | Upconvolution):
+        if isinstance(layer, Memory):
+            layer.draw_weights(generator)
+        elif isinstance(layer, Dense | Convolution | Upconvolution):
             spread = math.sqrt(layer.gain / layer.weight[0].numel())
             nn.init.normal_(layer.weight, std=spread, generator=generator)
             if layer.bias is not None:

@@ -13,3 +13,11 @@ def gaussian_log_density(x: Tensor, mean: Tensor, log_scale: Tensor) -> Tensor:
 def standard_divergence(mean: Tensor, log_scale: Tensor) -> Tensor:
     """KL( N(mean, exp(log_scale)²) ‖ N(0, 1) )."""
     return 0.5 * (mean.square() + (2 * log_scale).expm1()) - log_scale
+
+
+def gaussian_divergence(
+    mean: Tensor, log_scale: Tensor, other_mean: Tensor, other_log_scale: Tensor
+) -> Tensor:
+    """KL( N(mean, exp(log_scale)²) ‖ N(other_mean, exp(other_log_scale)²) )."""
+    distance = (mean - other_mean) * (-other_log_scale).exp()
+    return standard_divergence(distance, log_scale - other_log_scale)

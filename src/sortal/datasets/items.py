@@ -1,4 +1,4 @@
-"""Small data sets that need no download."""
+"""Sets of independent items."""
 
 import numpy as np
 from sklearn.datasets import load_digits

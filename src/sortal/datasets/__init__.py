@@ -1,0 +1,19 @@
+"""Small data sets and worlds that need no download.
+
+A world returns its observations `(n, n_steps, ...)`, and the hidden states behind them.
+"""
+
+from sortal.datasets.items import digits, gaussian_grid, noisy_sine
+from sortal.datasets.mazes import first_person_maze, grid_game
+from sortal.datasets.motions import logistic_map, oscillator, sliding_digits
+
+__all__ = [
+    "digits",
+    "first_person_maze",
+    "gaussian_grid",
+    "grid_game",
+    "logistic_map",
+    "noisy_sine",
+    "oscillator",
+    "sliding_digits",
+]

@@ -1,0 +1,1 @@
+"""Recordings as users keep them → runs of steps."""

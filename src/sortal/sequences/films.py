@@ -1,0 +1,121 @@
+"""Image files as frames: a folder, or a list of files, for each run."""
+
+import re
+import warnings
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sortal.encoders.photos import Pixels
+from sortal.encoders.pretrained import Work
+from sortal.files.folders import list_files
+from sortal.messages import count, listing, quoted
+from sortal.sequences.recordings import Recordings
+from sortal.types import File, Ints
+
+#: Each run's name, files, and the step of each file
+Films: TypeAlias = list[tuple[str, list[File], Ints]]
+
+MOST_MISSING = 1 / 3  # numbers in file names that skip more than this do not count frames
+
+
+@dataclass(frozen=True)
+class FilmReader:
+    """Brings frames to one size. One that cannot be read is a missing step."""
+
+    pixels: Pixels
+
+    def __str__(self) -> str:
+        return f"frames of {self.pixels}"
+
+    @property
+    def shape(self) -> list[int]:
+        return [self.pixels.height, self.pixels.width, 3]
+
+    @classmethod
+    def read_first(cls, films: Films, longest_side: int, work: Work) -> Recordings:
+        """Learn the size from these runs, and read them."""
+        return cls(Pixels.like([f for _, files, _ in films for f in files], longest_side))(
+            films, work
+        )
+
+    def __call__(self, films: Films, work: Work) -> Recordings:
+        names, runs, counts = zip(*films, strict=True)
+        files, lengths = (
+            [file for run in runs for file in run],
+            np.array([c[-1] + 1 for c in counts]),
+        )
+        places = [
+            start + own for start, own in zip(lengths.cumsum() - lengths, counts, strict=True)
+        ]
+        frames, skipped = self.pixels(files, work)
+        if skipped:
+            reasons = (f"{quoted(files[row].name)} ({reason})" for row, reason in skipped.items())
+            warnings.warn(
+                f"Skipped {count(len(skipped), 'file')}: {listing(reasons)}.", stacklevel=2
+            )
+        steps, seen = (
+            np.zeros((lengths.sum(), *self.shape), np.uint8),
+            np.zeros(lengths.sum(), bool),
+        )
+        kept = np.delete(np.concatenate(places), list(skipped))
+        steps[kept], seen[kept] = frames, True
+        return Recordings(
+            steps, lengths, seen, self, lambda all: [all[p] for p in places], list(names)
+        )
+
+
+def as_films(sequences: Any) -> Films | None:
+    """Return the runs in a folder or zip archive, a list of those, or lists of files; else None."""
+    given: Any = [sequences] if isinstance(sequences, Path) else sequences
+    if not isinstance(given, list | tuple) or not given:
+        return None
+    if _is_file(given[0]):
+        if isinstance(given[0], Path) and (given[0].is_dir() or given[0].suffix.lower() == ".zip"):
+            return [film for path in given for film in _films_in(path)]
+        given = [given]
+    if not isinstance(given[0], list | tuple) or not _is_file(next(iter(given[0]), None)):
+        return None
+    return [(str(run), list(files), np.arange(len(files))) for run, files in enumerate(given)]
+
+
+def _is_file(item: Any) -> bool:
+    return isinstance(item, Path | zipfile.Path)
+
+
+def _films_in(path: Path) -> Films:
+    files, runs = list_files(path)[0], dict[str, list[str]]()
+    for name in sorted(files, key=_natural):
+        runs.setdefault(str(PurePosixPath(name).parent), []).append(name)
+    return [
+        (
+            path.resolve().name if run == "." else run,
+            [files[n] for n in names],
+            _count_frames(names),
+        )
+        for run, names in runs.items()
+    ]
+
+
+def _natural(name: str) -> list[Any]:
+    """A key that puts frame2 before frame10."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def _count_frames(names: list[str]) -> Ints:
+    """Return each file's step, with room for any that the last numbers of the names skip.
+
+    >>> _count_frames(["f10.png", "f20.png", "f40.png"]), _count_frames(["a.png", "b.png"])
+    (array([0, 1, 3]), array([0, 1]))
+    """
+    numbers = [[0, *re.findall(r"[0-9]+", PurePosixPath(name).stem)][-1] for name in names]
+    strides = np.diff(np.array(numbers, np.float64))
+    if len(strides) and strides.min() > 0:
+        counted = np.append(0, (strides / strides.min()).round().cumsum())
+        if (counted[-1] + 1) * (1 - MOST_MISSING) <= len(names):
+            return counted.astype(np.int64)
+    return np.arange(len(names))

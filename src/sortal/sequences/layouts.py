@@ -1,0 +1,111 @@
+"""Which columns of a long table name the series, tell the time, and hold values."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations
+
+import polars as pl
+
+from sortal.inputs.roles import ID_NAME, Column, choose_roles, filled, parse
+from sortal.messages import listing, quoted
+
+#: Each role, and the role of a plain table's column that reads such cells
+ROLES = {"series": "category", "time": None, "value": "number", "end": "category"}
+ROLES |= {role: role for role in ("date-dmy", "date-mdy", "ignore")}
+WORDS = {
+    "series": r"series|run|episode|sequence|seq|trajectory|traj|trial|session",
+    "time": r"t|ds|time|timestamp|time.?step|date|datetime|step|frame|tick|period|index|"
+    r"year|quarter|month|week|day|hour",
+    "end": r"done|terminal|terminated|truncated|timeout|is.last",
+}
+UNITS = r"[\W_]+(s|ms|sec|seconds|min|h|utc)\W?"
+NAMES = {
+    role: re.compile(rf"(?i)({words})([\W_]?(id|index|idx|no|number|name)|{UNITS})?")
+    for role, words in WORDS.items()
+}
+MAX_KEYS, MAX_CANDIDATES = 3, 8  # columns that name a series together, and those tried for it
+REPEATS = 0.02  # the share of rows that may repeat a time, as when the clocks go back
+MIN_LENGTH = 4  # of an average series
+
+
+def lay_out(table: pl.DataFrame, given: Mapping[str, str], mark: str | None) -> list[Column]:
+    """Return each column as series, time, date, value, end or ignore."""
+    given = {str(name): role for name, role in given.items()}
+    if unknown := [role for role in given.values() if role not in ROLES]:
+        raise ValueError(f"There is no role {quoted(unknown[0])}. Choose from {', '.join(ROLES)}.")
+    plain = {name: str(ROLES[role]) for name, role in given.items() if ROLES[role]}
+    columns = {column.name: column for column in choose_roles(table, plain, mark)}
+    free = [
+        column for name, column in columns.items() if name not in given and column.why != "empty"
+    ]
+    roles = {name: "time" if role.startswith("date") else role for name, role in given.items()}
+    if missing := [quoted(name) for name in given if name not in columns]:
+        raise ValueError(f"The table has no column {listing(missing)}.")
+
+    clocks = [c for c in free if c.role == "date" or NAMES["time"].fullmatch(c.name)]
+    if "time" not in roles.values() and (
+        usable := [c for c in clocks if _tells_time(table, c, mark)]
+    ):
+        roles[max(usable, key=lambda c: (c.role == "date", table[c.name].n_unique())).name] = "time"
+    if len(times := [name for name, role in roles.items() if role == "time"]) > 1:
+        raise ValueError(f"Only one column can tell the time; got {listing(map(quoted, times))}.")
+    free = [column for column in free if column not in clocks]
+    roles |= {
+        c.name: "end" for c in free if NAMES["end"].fullmatch(c.name) and _is_flag(table[c.name])
+    }
+    if "series" not in roles.values():
+        candidates = [c for c in free if c.name not in roles]
+        roles |= dict.fromkeys(_find_series(table, candidates, times, mark), "series")
+    roles |= {c.name: "value" for c in free if c.name not in roles and c.role == "number"}
+    if "value" not in roles.values():
+        raise ValueError(
+            f"No column holds numbers that change, among {listing(map(quoted, columns), 10)}. Give "
+            "one the role value."
+        )
+    return [_settle(column, roles.get(name, "ignore")) for name, column in columns.items()]
+
+
+def _settle(column: Column, role: str) -> Column:
+    return replace(column, role="date" if (role, column.role) == ("time", "date") else role)
+
+
+def _tells_time(table: pl.DataFrame, column: Column, mark: str | None) -> bool:
+    return column.role == "date" or (
+        column.why != "constant" and _numbers(table[column.name], mark).count() > len(table) / 2
+    )
+
+
+def _numbers(cells: pl.Series, mark: str | None) -> pl.Series:
+    return parse(cells, Column(cells.name, "number"), mark)
+
+
+def _is_flag(cells: pl.Series) -> bool:
+    return bool(
+        parse(cells, Column(cells.name, "category"), None).is_in(["yes", "no", "1", "0"]).all()
+    )
+
+
+def _find_series(
+    table: pl.DataFrame, columns: list[Column], times: list[str], mark: str | None
+) -> list[str]:
+    """Return the columns with the fewest series among those that leave one row for each time."""
+    keys = [c for c in columns if _could_name(table[c.name], c, mark)]
+    named = [c.name for c in keys if NAMES["series"].fullmatch(c.name) or ID_NAME.search(c.name)]
+    others = [c.name for c in keys if c.name not in named][:MAX_CANDIDATES]
+    if not times:  # rows are then in order, and a series is a block of them
+        words = [c.name for c in keys if c.role == "category"]
+        return named or [n for n in words if table[n].rle_id().max() == table[n].n_unique() - 1][:1]
+    for size in range(MAX_KEYS + 1):
+        choices = ([*named, *extra] for extra in combinations(others, size))
+        fitting = [c for c in choices if table.n_unique([*c, *times]) >= (1 - REPEATS) * len(table)]
+        counts = [table.n_unique(choice) if choice else 1 for choice in fitting]
+        if counts and min(counts) * MIN_LENGTH <= len(table):
+            return fitting[counts.index(min(counts))]
+    return named
+
+
+def _could_name(cells: pl.Series, column: Column, mark: str | None) -> bool:
+    if cells.dtype.is_nested() or not 1 < filled(cells).n_unique() <= len(cells) / 2:
+        return False
+    return column.role != "number" or not (_numbers(cells, mark) % 1).sum()

@@ -1,0 +1,200 @@
+"""Long tables: a row for each series and time, in any order, with values in columns."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sortal.inputs.frames import as_frame, require_columns
+from sortal.inputs.numbers import decimal_mark
+from sortal.inputs.roles import Column, filled, parse
+from sortal.messages import count, listing, quoted
+from sortal.sequences.clocks import Clock
+from sortal.sequences.layouts import REPEATS, lay_out
+from sortal.sequences.recordings import Recordings
+from sortal.types import Floats, Ints
+
+MAX_EMPTY = 1_000_000  # missing steps, beyond ten for each row
+COMPACT_DATE = r"^(1[89]|2[01])\d\d(0[1-9]|1[0-2])([0-3]\d)?$"  # 202401 or 20240131
+
+
+@dataclass(frozen=True)
+class LogReader:
+    """Takes tables with the fit's columns. Series come out in the order of their names."""
+
+    columns: list[Column]
+    mark: str | None
+    clock: Clock | None
+
+    def __str__(self) -> str:
+        named = {
+            role: listing(map(quoted, self.names(role)), 8) for role in ("series", "end", "ignore")
+        }
+        time = listing(map(quoted, self.names("time", "date")))
+        return "; ".join(
+            part
+            for part in [
+                f"values in {listing(map(quoted, self.names('value')), 8)}",
+                named["series"] and f"series by {named['series']}",
+                named["end"] and f"episodes end at {named['end']}",
+                f"time in {time}, in steps of {self.clock}" if time else "a step a row, in order",
+                named["ignore"] and f"left out {named['ignore']}",
+            ]
+            if part
+        )
+
+    @property
+    def shape(self) -> list[int]:
+        return [len(self.names("value"))]
+
+    def names(self, *roles: str) -> list[str]:
+        return [column.name for column in self.columns if column.role in roles]
+
+    @classmethod
+    def read_first(cls, table: pl.DataFrame, roles: Mapping[str, str]) -> Recordings:
+        """Learn the roles and the step from this table, and read it."""
+        mark = decimal_mark(table)
+        return cls(lay_out(table, roles, mark), mark, None)(table)
+
+    def __call__(self, table: pl.DataFrame) -> Recordings:
+        require_columns(table, self.names("series", "time", "date", "value"))
+        mark = decimal_mark(table) or self.mark
+        names, runs = self._series(table)
+        times, are_dates = self._times(table, runs, mark)
+        rows = np.flatnonzero(~np.isnan(times))
+        rows = rows[np.lexsort([times[rows], runs[rows]])]
+        runs, times = runs[rows], times[rows]
+        is_first = np.diff(runs, prepend=-1) > 0
+        clock = self.clock or Clock.fit(times, is_first, are_dates)
+        strides = np.diff(clock.ticks(times), prepend=0).round()
+        strides[is_first] = 1
+        self._check(strides, times, clock)
+
+        places = strides.cumsum().astype(np.int64) - 1
+        steps = _average(self._values(table, mark)[rows], places)
+        latest = places.searchsorted(everywhere := np.arange(len(steps)), "right") - 1
+
+        def arrange(answers: Floats) -> Floats:
+            by_row = np.full((len(table), *answers.shape[1:]), np.nan, answers.dtype)
+            by_row[rows] = answers[places]
+            return by_row
+
+        return Recordings(
+            steps,
+            np.diff(places[is_first], append=len(steps)),
+            np.any(~np.isnan(steps), axis=(1,)),
+            self if self.clock else LogReader(self.columns, self.mark, clock),
+            arrange,
+            [names[run] for run in runs[is_first]] if names else None,
+            self.names("value"),
+            clock.after(times[latest], everywhere - places[latest]),
+            clock,
+        )
+
+    def _series(self, table: pl.DataFrame) -> tuple[list[str], Ints]:
+        """Return the names of the series in order, numbers by their size, and each row's series."""
+        keys = [table[name].cast(pl.String).str.strip_chars() for name in self.names("series")]
+        if flags := [table[name] for name in self.names("end") if name in table]:
+            said = (parse(cells, Column(cells.name, "category"), None) for cells in flags)
+            is_last = pl.select(
+                pl.any_horizontal(one.is_in(["yes", "1"]) for one in said)
+            ).to_series()
+            before = pl.lit(is_last.fill_null(False)).shift(fill_value=False).cum_sum()
+            keys.append(
+                pl.select(before.over(keys) if keys else before).to_series().cast(pl.String)
+            )
+        if not keys:
+            return [], np.zeros(len(table), np.int64)
+        joined = pl.select(
+            pl.concat_str([key.fill_null("") for key in keys], separator=" / ")
+        ).to_series()
+        names = (
+            joined.unique()
+            .to_frame("name")
+            .sort(pl.col("name").cast(pl.Float64, strict=False), "name")["name"]
+        )
+        return names.to_list(), joined.cast(pl.Enum(names)).to_physical().to_numpy().astype(
+            np.int64
+        )
+
+    def _times(self, table: pl.DataFrame, runs: Ints, mark: str | None) -> tuple[Floats, bool]:
+        """Return each row's time, and whether those are days."""
+        column = next((c for c in self.columns if c.role in ("time", "date")), None)
+        if column is None:
+            counts = pl.select(pl.lit(pl.Series(runs)).cum_count().over(pl.Series("run", runs)))
+            return counts.to_series().to_numpy() - 1.0, False
+        cells, are_dates = table[column.name], column.role == "date"
+        if not are_dates and filled(cells).str.contains(COMPACT_DATE).all():
+            cells = (filled(cells) + "01").str.head(8).str.to_date("%Y%m%d", strict=False)
+            are_dates = True
+        times = parse(
+            cells, Column(cells.name, "date" if are_dates else "number", order=column.order), mark
+        )
+        if n_lost := times.null_count():
+            example = quoted(table[column.name].filter(times.is_null())[0] or "")
+            problem = f"{quoted(cells.name)} has no time in {count(n_lost, 'row')}, like {example}."
+            if n_lost > len(times) / 2:
+                raise ValueError(f"{problem} Write times as numbers, or like 2024-01-31 14:00.")
+            warnings.warn(f"{problem} Those are left out.", stacklevel=2)
+        return times.cast(pl.Float64).to_numpy(), are_dates
+
+    def _values(self, table: pl.DataFrame, mark: str | None) -> Floats:
+        numbers = [parse(table[name], Column(name, "number"), mark) for name in self.names("value")]
+        for read in numbers:
+            cells = table[read.name]
+            if cells.dtype == pl.String and len(
+                words := filled(cells).filter(read.is_null()).drop_nulls()
+            ):
+                warnings.warn(
+                    f"{quoted(read.name)} has {count(len(words), 'cell')} with no number, such as "
+                    f"{quoted(words[0])}. Those count as missing.",
+                    stacklevel=2,
+                )
+        return pl.DataFrame(numbers).to_numpy()
+
+    def _check(self, strides: Floats, times: Floats, clock: Clock) -> None:
+        """Refuse many rows in one step, or a far-off time that would stretch a series."""
+        if (strides - 1).sum() > MAX_EMPTY + 10 * len(strides):
+            before, after = clock.show(times[strides.argmax() - np.array([1, 0])])
+            raise ValueError(
+                f"In steps of {clock}, nearly all are missing, most of them between {before} and "
+                f"{after}. Correct those times, or give the parts different series names."
+            )
+        if len(shared := np.flatnonzero(strides == 0)):
+            problem = (
+                f"{count(len(shared), 'row')} fall in the same step of {clock} as the row before, "
+                f"first at {clock.show(times[shared[:1]])[0]}."
+            )
+            if len(shared) > max(1, REPEATS * len(strides)):
+                raise ValueError(
+                    f"{problem} Give the role series to the columns that tell such rows apart, or "
+                    "sum or average the rows to regular steps."
+                )
+            warnings.warn(f"{problem} Their values are averaged.", stacklevel=2)
+
+
+def as_log(table: Any) -> pl.DataFrame:
+    """Convert a table. A telling pandas index is a column, and so is each place of a list."""
+    if hasattr(table, "iloc"):
+        table = table.to_frame(table.name or "value") if table.ndim == 1 else table
+        if any(table.index.names) or table.index.dtype.kind != "i":
+            table = table.reset_index(drop=set(table.index.names) <= set(table.columns))
+    return pl.DataFrame([part for cells in as_frame(table) for part in _spread(cells)])
+
+
+def _spread(cells: pl.Series) -> list[pl.Series]:
+    if not isinstance(cells.dtype, pl.List):
+        return [cells]
+    places = range(max(cells.list.len().fill_null(0)))
+    return [cells.list.get(one, null_on_oob=True).alias(f"{cells.name}[{one}]") for one in places]
+
+
+def _average(values: Floats, places: Ints) -> Floats:
+    """Return a row for every place up to the last: the mean of its `values`, or NaN."""
+    sums, counts = np.zeros((2, places[-1] + 1, values.shape[1]))
+    np.add.at(sums, places, np.nan_to_num(values))
+    np.add.at(counts, places, ~np.isnan(values))
+    return sums / np.where(counts, counts, np.nan)

@@ -1,0 +1,1 @@
+"""Hidden states of recorded systems, and forecasts from them."""

@@ -1,0 +1,74 @@
+"""How large a TD-VAE is, and how it trains."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import repeat
+
+import numpy as np
+
+from sortal.checkpoints import Checkpoint
+from sortal.states import objective
+from sortal.states.forms import Frames
+from sortal.states.networks import FEW_INPUTS, Dynamics
+from sortal.states.windows import Batch, Shape, Windows
+from sortal.training import Adam, Trainer, Update, one_cycle
+
+WARM_UP = 0.2  # as a share of training
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of one fit."""
+
+    belief_size: int
+    state_size: int
+    width: int
+    batch: Shape
+    crps_weight: float
+    learning_rate: float
+    n_steps: int
+    n_layers: int = 2
+
+    @classmethod
+    def suiting(cls, windows: Windows) -> "Recipe":
+        """Few numbers get small networks; frames and long vectors get large ones."""
+        form, size = windows.form, len(windows.anchors)
+        if form.n_inputs <= FEW_INPUTS:
+            n_steps = int(np.clip(6 * math.sqrt(size), 100, 4000))
+            return cls(64, 16, 64, Shape(min(size, 3600), 256, 512, 512), 10.0, 0.02, n_steps)
+        most = 40e6 / (form.n_outputs + 3000)  # keeps the time about the same
+        n_steps, weight = (
+            int(np.clip(30 * math.sqrt(size), 300, most)),
+            0.5 if isinstance(form, Frames) else 2.0,
+        )
+        return cls(192, 32, 256, Shape(1440, 256, 256, 64), weight, 0.004, n_steps)
+
+
+def learn(
+    windows: Windows, recipe: Recipe, trainer: Trainer, checkpoint: Checkpoint | None
+) -> Dynamics:
+    """Return trained networks, on the CPU."""
+    form, shape = windows.form, recipe.batch
+    if windows.max_gap == 1:
+        shape = replace(shape, n_jumps=0, n_scored=0)
+    sizes = recipe.belief_size, recipe.state_size, recipe.width, recipe.n_layers, windows.max_gap
+    network = trainer.start(
+        Dynamics(form.n_inputs, form.n_outputs, len(windows.levels.columns), *sizes)
+    )
+    weights: dict[str, float | Callable[[float], float]]
+    weights = {"step": _warm_up, "jump": _warm_up, "crps": recipe.crps_weight}
+    update = Update[Batch](
+        list(network.parameters()),
+        lambda batch: objective.terms(network, form, batch, shape.n_neighbours, trainer.generator),
+        Adam(recipe.learning_rate, (0.9, 0.99), schedule=one_cycle, max_norm=1.0),
+        weights,
+    )
+    batches = (windows.draw(shape, trainer) for _ in repeat(None))
+    trainer.train([update], batches, recipe.n_steps, "TDVAE", checkpoint=checkpoint)
+    return network.eval().cpu()
+
+
+def _warm_up(progress: float) -> float:
+    """Charge for the states only by degrees, or the decoder would learn to do without them."""
+    return min(1.0, 0.02 + progress / WARM_UP)

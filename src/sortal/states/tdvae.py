@@ -1,0 +1,309 @@
+"""The temporal-difference VAE of Gregor et al. (2018)."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+import torch
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from sortal.checkpoints import Checkpoint
+from sortal.encoders.pretrained import Work
+from sortal.estimator import Model
+from sortal.generators.base import MAX_SAMPLE_VALUES, MAX_SIDE
+from sortal.messages import count, printable
+from sortal.sequences import reading
+from sortal.sequences.recordings import Recordings
+from sortal.states.forms import Frames, Measures
+from sortal.states.learning import Recipe, learn
+from sortal.states.quantiles import QUANTILES, quantile_table
+from sortal.states.windows import Windows
+from sortal.states.world import Belief, World
+from sortal.training import Trainer, sampler
+from sortal.types import Ints
+
+MAX_GAP, MAX_SEASON, MAX_COLUMNS = 1000, 10_000, 4096
+MAX_HORIZON = MAX_JUMPS = 100_000
+MIN_STEPS = 10
+
+
+class TDVAE(Model):
+    """Learn a system's hidden state from recordings, and forecast it in jumps of any length.
+
+    Sequences are an array `(n, t, ...)`, a list of runs, one series `(t,)`, a flat array with
+    `ends`, a long table, or folders of frames. NaN is a missing value.
+
+    Parameters
+    ----------
+    max_gap
+        The longest jump to learn; a horizon beyond it takes several. 1 is sequential TD-VAE. None
+        takes half a run's length, up to 128.
+    season
+        "auto" gives a running level, for each step of its season, to any column that drifts or
+        repeats and is too short to learn that from. A number is that period for all columns, 1
+        being drift alone. None gives no levels.
+    n_layers
+        Of the state: 1, or 2 with the lower drawn given the upper.
+    belief_size, state_size, n_steps, learning_rate
+        None chooses by the recordings.
+    image_size
+        The longest side, in pixels, at which image files are read.
+    roles
+        For a table, by column: series, time, date-dmy, date-mdy, value, end or ignore.
+    random_state, device, verbose
+        As for `Clusterer`.
+
+    Examples
+    --------
+    >>> runs = np.sin(np.arange(40) / 3 + np.arange(60)[:, None])[..., None]
+    >>> model = TDVAE(n_steps=5).fit(runs)
+    >>> model.forecast(runs[:2], horizons=[1, 5, 20], n_samples=100).shape
+    (100, 2, 3, 1)
+    """
+
+    reader_: reading.Reader
+    world_: World
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Model._parameter_constraints,
+        "max_gap": [Interval(Integral, 1, MAX_GAP, closed="both"), None],
+        "season": [Interval(Integral, 1, MAX_SEASON, closed="both"), StrOptions({"auto"}), None],
+        "n_layers": [Interval(Integral, 1, 2, closed="both")],
+        "belief_size": [Interval(Integral, 1, 2048, closed="both"), None],
+        "state_size": [Interval(Integral, 2, 1024, closed="both"), None],
+        "n_steps": [Interval(Integral, 1, None, closed="left"), None],
+        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
+        "image_size": [Interval(Integral, 1, MAX_SIDE, closed="both")],
+    }
+
+    def __init__(
+        self,
+        *,
+        max_gap: int | None = None,
+        season: int | str | None = "auto",
+        n_layers: int = 2,
+        belief_size: int | None = None,
+        state_size: int | None = None,
+        n_steps: int | None = None,
+        learning_rate: float | None = None,
+        image_size: int = 64,
+        roles: Mapping[str, str] | None = None,
+        random_state: Any = 0,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.max_gap = max_gap
+        self.season = season
+        self.n_layers = n_layers
+        self.belief_size = belief_size
+        self.state_size = state_size
+        self.n_steps = n_steps
+        self.learning_rate = learning_rate
+        self.image_size = image_size
+        self.roles = roles
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def read(self, sequences: Any, *, ends: Any = None, fitting: bool = False) -> Recordings:
+        """Turn sequences into numbers once, to pass to any method in their place.
+
+        `ends` cuts a flat array into episodes: a flag on each one's last step, or the running total
+        of their lengths. With `fitting`, learn afresh how to read them, as `fit` does.
+        """
+        work = Work(torch.device("cpu"), self.verbose)
+        if fitting:
+            self._validate_params()
+            return reading.read_first(sequences, ends, self.roles, self.image_size, work)
+        check_is_fitted(self)
+        return reading.read(sequences, ends, self.reader_, work)
+
+    def fit(
+        self,
+        sequences: Any,
+        y: None = None,
+        *,
+        ends: Any = None,
+        checkpoint: str | PathLike[str] | None = None,
+    ) -> Self:
+        """Learn from `sequences`. After a stop, the same call goes on from a `checkpoint` file."""
+        recordings = self.read(sequences, ends=ends, fitting=True)
+        _check_size(recordings)
+        if (self.state_size or 0) % 2:
+            raise ValueError(
+                f"state_size must be even, as values turn in pairs; got {self.state_size}."
+            )
+        trainer, kept = Trainer(self.random_state, self.device, self.verbose), None
+        if checkpoint is not None:
+            kept = Checkpoint(
+                Path(checkpoint), self._key(trainer, recordings.steps, recordings.lengths)
+            )
+            kept.has_begun()  # another fit's is refused before any work
+        form = (Frames if recordings.are_frames else Measures).fit(recordings, trainer.rng)
+        windows = Windows.over(recordings, form, self.season, self.max_gap)
+        names = "n_layers", "belief_size", "state_size", "n_steps", "learning_rate"
+        chosen = {
+            name: np.asarray(value).item() for name in names if (value := getattr(self, name))
+        }
+        recipe = replace(Recipe.suiting(windows), **chosen)
+        self.world_ = World(form, windows.levels, learn(windows, recipe, trainer, kept))
+        self.reader_, self.max_gap_, self.n_steps_ = (
+            recordings.reader,
+            windows.max_gap,
+            recipe.n_steps,
+        )
+        self.seasons_ = np.zeros(0 if recordings.are_frames else form.n_inputs, np.int64)
+        self.seasons_[windows.levels.columns] = windows.levels.periods
+        return self
+
+    def transform(self, sequences: Any, *, ends: Any = None) -> Any:
+        """Return the belief after each step, laid out as the steps were given."""
+        recordings = self.read(sequences, ends=ends)
+        return recordings.arrange(self.world_.beliefs(recordings))
+
+    def fit_transform(self, sequences: Any, y: None = None, *, ends: Any = None) -> Any:
+        """Fit, and return the beliefs."""
+        recordings = self.read(sequences, ends=ends, fitting=True)
+        return self.fit(recordings).transform(recordings)
+
+    def believe(self, context: Any) -> Belief:
+        """Return the belief at the end of each run, to `update` or to forecast from."""
+        check_is_fitted(self)
+        return context if isinstance(context, Belief) else self.world_.believe(self.read(context))
+
+    def update(self, belief: Belief, observations: ArrayLike) -> Belief:
+        """Return the belief one step on. `observations` `(n, ...)` has that step of each run."""
+        step = np.asanyarray(observations)
+        if step.shape[:1] != (len(belief),):
+            raise ValueError(
+                f"Expected a step of each run, of shape {(len(belief), *self.reader_.shape)}; "
+                f"got {step.shape}."
+            )
+        return self.world_.believe(self.read(step[:, None]), belief)
+
+    def forecast(
+        self, context: Any, horizons: ArrayLike, n_samples: int = 100, random_state: Any = 0
+    ) -> NDArray[Any]:
+        """Draw `(n_samples, n, len(horizons), ...)`, each horizon by its own jump.
+
+        `context` is sequences or a belief. Horizon 1 is the step after its last.
+        """
+        return self._gather(
+            context, list(_as_steps(horizons, "horizons")[:, None]), n_samples, random_state
+        )
+
+    def rollout(
+        self, context: Any, gaps: ArrayLike, n_samples: int = 100, random_state: Any = 0
+    ) -> NDArray[Any]:
+        """As `forecast`, but each jump starts where the last ended: a sample is one future."""
+        return self._gather(context, [_as_steps(gaps, "gaps")], n_samples, random_state)
+
+    def quantiles(
+        self,
+        context: Any,
+        horizons: ArrayLike,
+        quantiles: Sequence[float] = QUANTILES,
+        n_samples: int = 1000,
+        random_state: Any = 0,
+    ) -> pl.DataFrame:
+        """Return a table of forecasts: series, time, horizon, column, and q05 to q95."""
+        recordings, steps = self.read(context), _as_steps(horizons, "horizons")
+        if recordings.are_frames:
+            raise ValueError(
+                "Frames have no table of quantiles. Draw some with forecast or rollout."
+            )
+        blocks = self._draw(self.believe(recordings), list(steps[:, None]), n_samples, random_state)
+        return quantile_table(recordings, steps, quantiles, blocks)
+
+    def score(
+        self, sequences: Any, y: None = None, *, ends: Any = None, n_draws: int = 32
+    ) -> float:
+        """Return the mean log-likelihood of a step given those before it, in nats.
+
+        It is estimated by importance sampling, and rises toward the truth with `n_draws`. With one
+        draw it is the bound that training raises.
+        """
+        check_scalar(n_draws, "n_draws", Integral, min_val=1, max_val=10_000)
+        recordings = self.read(sequences, ends=ends)
+        if not len(scores := self.world_.log_likelihoods(recordings, n_draws, sampler(0))):
+            raise ValueError(
+                "No step can be scored: each is missing, or the first of its run or season."
+            )
+        return float(scores.mean())
+
+    def _gather(
+        self, context: Any, chains: list[Ints], n_samples: int, random_state: Any
+    ) -> NDArray[Any]:
+        belief = self.believe(context)
+        return np.concatenate(
+            list(self._draw(belief, chains, n_samples, random_state, len(belief))), axis=1
+        )
+
+    def _draw(
+        self, belief: Belief, chains: list[Ints], n_samples: int, random_state: Any, n_held: int = 1
+    ) -> Iterator[NDArray[Any]]:
+        """`n_held` runs' samples are to be in memory at once."""
+        check_scalar(n_samples, "n_samples", Integral, min_val=1)
+        n_jumps = int(np.ceil(np.concatenate(chains) / self.max_gap_).sum())
+        n_values = n_samples * n_held * n_jumps * math.prod(self.reader_.shape)
+        if n_values > MAX_SAMPLE_VALUES or n_jumps > MAX_JUMPS:
+            raise ValueError(
+                f"That is {count(n_jumps, 'jump')} and {n_values:,} numbers, and one call makes "
+                f"up to {MAX_JUMPS:,} and {MAX_SAMPLE_VALUES:,}. Ask for fewer samples, runs or "
+                "horizons."
+            )
+        if self.world_.levels.lacks_some(belief.levels):
+            warnings.warn(
+                f"Some runs have not shown every step of their season of {self.seasons_.max()}. "
+                "Their forecasts are rough until they have.",
+                stacklevel=4,
+            )
+        return self.world_.draw(belief, chains, n_samples, sampler(random_state))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = tags.input_tags.allow_nan = True
+        return tags
+
+
+def _as_steps(given: ArrayLike, name: str) -> Ints:
+    steps = np.atleast_1d(given)
+    if (
+        steps.ndim > 1
+        or steps.dtype.kind not in "iuf"
+        or not len(steps)
+        or not ((steps >= 1) & (steps <= MAX_HORIZON) & (steps == steps.round())).all()
+    ):
+        raise ValueError(
+            f"{name} must be whole numbers from 1 to {MAX_HORIZON:,}; got {printable(given)}."
+        )
+    return steps.astype(np.int64)
+
+
+def _check_size(recordings: Recordings) -> None:
+    shape, n_seen = recordings.steps.shape[1:], int(recordings.seen.sum())
+    if n_seen - len(recordings) < MIN_STEPS:
+        raise ValueError(
+            f"TDVAE needs at least {MIN_STEPS} steps beyond the first of each run; got "
+            f"{count(n_seen, 'step')} with values in {count(len(recordings), 'run')}."
+        )
+    if recordings.are_frames and max(shape[:2]) > MAX_SIDE:
+        raise ValueError(
+            f"The frames are {shape[0]} × {shape[1]}, and TDVAE takes up to {MAX_SIDE} × "
+            f"{MAX_SIDE}. Shrink them, or give them as files."
+        )
+    if not recordings.are_frames and math.prod(shape) > MAX_COLUMNS:
+        raise ValueError(
+            f"A step has {shape[0]:,} values, and TDVAE takes up to {MAX_COLUMNS:,}. Give frames "
+            "as (n, t, h, w) or (n, t, h, w, c)."
+        )

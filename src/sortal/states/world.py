@@ -1,0 +1,154 @@
+"""A learned world: it follows recordings, draws their futures, and scores them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from sortal.nn.noise import normal
+from sortal.sequences.recordings import Recordings
+from sortal.states.forms import Form
+from sortal.states.levels import Levels
+from sortal.states.networks import Dynamics
+from sortal.states.objective import log_weights
+from sortal.training import as_tensor
+from sortal.types import Floats, Ints
+
+BLOCK_VALUES = 2**22  # worked on at once
+
+
+@dataclass(frozen=True)
+class Belief:
+    """All that a model keeps of the steps so far, with a row for each run."""
+
+    summaries: Floats
+    cells: Floats
+    levels: Floats  # of the next steps
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def vectors(self) -> Floats:
+        """The beliefs as `transform` gives them."""
+        return self.summaries[:, : self.cells.shape[1]]
+
+
+@dataclass(frozen=True)
+class World:
+    """The networks, and the way between their numbers and the user's."""
+
+    form: Form
+    levels: Levels
+    network: Dynamics
+
+    def believe(self, recordings: Recordings, earlier: Belief | None = None) -> Belief:
+        """Return the belief after each run's last step."""
+        belief = self._start(len(recordings), earlier)
+        for _ in self._follow(recordings, belief):
+            pass
+        return belief
+
+    def beliefs(self, recordings: Recordings) -> Floats:
+        """Return the belief after every step."""
+        size = self.network.memory.hidden_size
+        vectors = np.empty((len(recordings.steps), size), np.float32)
+        for steps, _, summaries in self._follow(recordings, self._start(len(recordings))):
+            vectors[steps] = summaries[..., :size]
+        return vectors
+
+    @torch.no_grad()
+    def draw(
+        self, belief: Belief, chains: Sequence[Ints], n_samples: int, generator: torch.Generator
+    ) -> Iterator[NDArray[Any]]:
+        """Follow each chain of gaps. Yield `(n_samples, runs, gaps, ...)`, a few runs at a time."""
+        size = max(1, self._block_rows // n_samples)
+        for start in range(0, len(belief), size):
+            runs = slice(start, start + size)
+            now = self.network.state(as_tensor(belief.summaries[runs])).sample(generator, n_samples)
+            paths = [self._chain(now, gaps, belief.levels[runs], generator) for gaps in chains]
+            yield np.moveaxis(np.concatenate(paths), 0, 2)
+
+    @torch.no_grad()
+    def log_likelihoods(
+        self, recordings: Recordings, n_draws: int, generator: torch.Generator
+    ) -> Floats:
+        """Estimate log p(x_t | the steps before) for each later step that has a value."""
+        network, form, scores = self.network, self.form, [np.empty(0)]
+        past = torch.empty(0)
+        for steps, inputs, summaries in self._follow(recordings, self._start(len(recordings))):
+            if steps[0, 0] not in recordings.starts:  # a long run goes on
+                summaries = torch.cat([past[:, -1:], summaries], dim=1)
+            past, n_pairs = summaries, summaries.shape[1] - 1
+            if not n_pairs:
+                continue
+            given = recordings.steps[steps[:, -n_pairs:].ravel()]
+            targets, known = form.targets(given, inputs[:, -n_pairs:].reshape(len(given), -1))
+            before, after = (network.state(s.flatten(0, 1)) for s in (past[:, :-1], past[:, 1:]))
+            weights = []
+            for _ in range(n_draws):
+                states, ratios = log_weights(network, before, after, generator)
+                fits = form.log_likelihood(network.decoder(states), as_tensor(targets))
+                weights.append(ratios + (fits * as_tensor(known)).sum(dim=1))
+            factors = form.log_factor(given)
+            factors[:, self.levels.columns] -= np.log(self.levels.spreads)
+            estimates = torch.stack(weights).logsumexp(dim=0).numpy() - math.log(n_draws)
+            scores.append((estimates + np.where(known, factors, 0).sum(axis=1))[known.any(axis=1)])
+        return np.concatenate(scores)
+
+    @property
+    def _block_rows(self) -> int:
+        return BLOCK_VALUES // (512 + math.prod(self.form.shape))
+
+    def _start(self, n: int, earlier: Belief | None = None) -> Belief:
+        if earlier is not None:
+            return Belief(earlier.summaries.copy(), earlier.cells.copy(), earlier.levels.copy())
+        memory = self.network.memory
+        summaries = np.zeros((n, memory.hidden_size + memory.input_size), np.float32)
+        return Belief(
+            summaries, np.zeros((n, memory.hidden_size), np.float32), self.levels.start(n)
+        )
+
+    @torch.no_grad()
+    def _follow(
+        self, recordings: Recordings, belief: Belief
+    ) -> Iterator[tuple[Ints, Floats, Tensor]]:
+        """Move `belief` through the recordings, yielding steps with their inputs and summaries."""
+        for runs, steps in recordings.pieces(self._block_rows):
+            values = self.form.encode(
+                recordings.steps[steps.ravel()], recordings.seen[steps.ravel()]
+            )
+            inputs, levels = self.levels.track(
+                values.reshape(*steps.shape, -1), belief.levels[runs]
+            )
+            memory = as_tensor(belief.vectors[None, runs]), as_tensor(belief.cells[None, runs])
+            summaries, (_, cells) = self.network.believe(as_tensor(inputs), memory)
+            belief.summaries[runs], belief.cells[runs] = summaries[:, -1].numpy(), cells[0].numpy()
+            belief.levels[runs] = levels[:, steps.shape[1] :]
+            yield steps, inputs, summaries
+
+    def _chain(
+        self, states: Tensor, gaps: Ints, levels: Floats, generator: torch.Generator
+    ) -> NDArray[Any]:
+        """Return the step after each gap. One beyond the longest trained takes several jumps."""
+        network, misses, paces = self.network, [], []
+        n_jumps = -(-gaps // network.max_gap)
+        jumps = np.concatenate(
+            [np.diff(gap * np.arange(n + 1) // n) for gap, n in zip(gaps, n_jumps, strict=True)]
+        )
+        for jump in torch.from_numpy(jumps).float()[:, None]:
+            earlier, states = states, network.jump(states, jump).sample(generator)
+            misses.append(self.form.realise(network.decoder(states), generator))
+            if len(self.levels.columns):
+                mean, log_scale = network.pace(earlier, states, jump)
+                paces.append((mean + log_scale.exp() * normal(generator, *mean.shape)).numpy())
+        values = self.levels.restore(torch.stack(misses).numpy(), np.array(paces), jumps, levels)
+        asked = values[n_jumps.cumsum() - 1]
+        return self.form.decode(asked.reshape(-1, asked.shape[-1])).reshape(
+            *asked.shape[:-1], *self.form.shape
+        )
