@@ -9,7 +9,11 @@ from torch.distributions import Normal, kl_divergence
 from sortal.objectives.adversarial import feature_matching, hinge, historical_distance, logistic
 from sortal.objectives.bits import bit_consistency, bit_information, bit_redundancy
 from sortal.objectives.contrastive import info_nce, nt_xent
-from sortal.objectives.densities import gaussian_log_density, standard_divergence
+from sortal.objectives.densities import (
+    gaussian_divergence,
+    gaussian_log_density,
+    standard_divergence,
+)
 from sortal.objectives.information import (
     conditional_entropy,
     consistency,
@@ -17,6 +21,7 @@ from sortal.objectives.information import (
     marginal_divergence,
 )
 from sortal.objectives.retrieval import neighbour_mismatch, soft_average_precision
+from sortal.objectives.scoring import paired_crps
 
 PRIOR = torch.tensor([0.1, 0.2, 0.3, 0.4])
 
@@ -136,6 +141,16 @@ PAIRS = {
     "divergence": (
         lambda a, b: standard_divergence(a, b.tanh()).mean(),
         lambda a, b: kl_divergence(Normal(a, b.tanh().exp()), Normal(0, 1)).mean(),
+    ),
+    "divergence of two": (
+        lambda a, b: gaussian_divergence(a, b.tanh(), b, a.tanh()).mean(),
+        lambda a, b: kl_divergence(Normal(a, b.tanh().exp()), Normal(b, a.tanh().exp())).mean(),
+    ),
+    "crps": (  # of two draws, it is the distance from the outcome to the span between them
+        lambda a, b: paired_crps(a, b, a.flip(0) / 2).mean(),
+        lambda a, b: (
+            (a.flip(0) / 2 - (a.flip(0) / 2).clamp(a.minimum(b), a.maximum(b))).abs().mean()
+        ),
     ),
     "bit consistency": (bit_consistency, slow_bit_consistency),
     "bit information": (lambda a, _: bit_information(a), slow_bit_information),

@@ -21,8 +21,20 @@ from sortal.messages import drawable
 from sortal.report.cloud import Cloud
 from sortal.report.findings import TYPICAL, Findings
 from sortal.report.truth import Truth, diagonal_order
+from sortal.states.forms import Frames
+from sortal.states.pictures import SHOWN_FUTURES, draw_fans, draw_strips
+from sortal.states.tdvae import TDVAE
 
-__all__ = ["cluster_map", "confusion", "examples", "latent", "samples", "sizes", "traversal"]
+__all__ = [
+    "cluster_map",
+    "confusion",
+    "examples",
+    "forecast",
+    "latent",
+    "samples",
+    "sizes",
+    "traversal",
+]
 
 MAX_ROWS = 40  # clusters, largest first
 
@@ -116,6 +128,16 @@ def traversal(model: InfoGAN, style: int = 0) -> Figure:
 def latent(model: VAE, X: Any, classes: Any = None, *, ax: Axes | None = None) -> Axes:
     """Draw items by their latent vectors, coloured by any `classes`; in 3-D if `ax` is."""
     return Cloud.of(model, X, classes).draw(_axes(ax, 8, 7))
+
+
+def forecast(model: TDVAE, context: Any, horizon: int) -> Figure:
+    """Draw fan charts of the next `horizon` steps of the first runs, or a strip of their frames."""
+    recordings, horizons = model.read(context), 1 + np.arange(horizon)
+    figure = pyplot.figure(layout="constrained")
+    if isinstance(form := model.world_.form, Frames):
+        futures = model.forecast(recordings, horizons, SHOWN_FUTURES)
+        return draw_strips(figure, recordings, form.intensities, futures, horizons)
+    return draw_fans(figure, recordings, model.quantiles(recordings, horizons))
 
 
 def _axes(ax: Axes | None, width: float, height: float) -> Axes:

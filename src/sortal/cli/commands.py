@@ -12,11 +12,13 @@ from sortal.atomic import replace_files
 from sortal.cli import printing
 from sortal.cli.answers import answer_csv, answer_table
 from sortal.cli.columns import fitting_roles, given_roles, item_ids, new_items
+from sortal.cli.recordings import belief_table, read_sequences
 from sortal.cli.results import NAMES, REPORT, protect, skipped_files, write_results
 from sortal.datasets import digits
-from sortal.estimator import Estimator
+from sortal.estimator import Estimator, Model
 from sortal.files.names import read_names
 from sortal.files.sources import Source, read_source
+from sortal.files.tables import to_csv
 from sortal.generators.gan import GAN
 from sortal.kinds.clusterer import Clusterer
 from sortal.kinds.imsat import IMSAT
@@ -25,6 +27,7 @@ from sortal.messages import count
 from sortal.report.findings import Findings
 from sortal.report.page import render
 from sortal.report.truth import Truth
+from sortal.states.tdvae import TDVAE
 
 
 def cluster(
@@ -78,6 +81,11 @@ def predict(
         raise ValueError(f"{model_path} is a GAN, which only makes items. Use sortal generate.")
     if names:
         model, by_cluster = _named(model, names)
+    if isinstance(model, TDVAE):
+        beliefs = belief_table(model, *read_sequences(path, sheet, encoding))
+        replace_files({output: to_csv(beliefs, decimals=None)})
+        print(f"Wrote the beliefs after {count(len(beliefs), 'step')} to {output}.")
+        return
     source = read_source(path, [*filter(None, [id_column])], sheet, encoding)
     ids = item_ids(source, id_column, model.reader_, model.roles)
     reading = model.read(new_items(source, model.reader_, id_column, text))
@@ -91,7 +99,7 @@ def predict(
 
 
 def _load_model(path: Path, encoder: str | None = None) -> Any:
-    if not isinstance(model := load(path, encoder=encoder), Estimator):
+    if not isinstance(model := load(path, encoder=encoder), Model):
         raise ValueError(f"{path} is an index, not a model. Use it with sortal search.")
     return model
 

@@ -12,6 +12,7 @@ from sortal.cli import printing
 from sortal.cli.columns import fitting_roles, given_roles, new_items
 from sortal.cli.results import protect, skipped_files
 from sortal.cli.samples import GENERATOR, IMAGES, NAMES, latent_files, sample_files
+from sortal.cli.settings import configure
 from sortal.files.sources import Source, read_source
 from sortal.generators.base import CHECKPOINT, Generative
 from sortal.generators.elastic import ElasticInfoGAN
@@ -20,7 +21,7 @@ from sortal.generators.infogan import InfoGAN
 from sortal.generators.vae import VAE
 from sortal.inputs.reading import Reading
 from sortal.loading import load
-from sortal.messages import count, listing, quoted
+from sortal.messages import count, listing
 from sortal.report.judge import score_generator
 from sortal.report.truth import Truth
 
@@ -90,13 +91,7 @@ def generate(
 
 def _build(method: str, arguments: dict[str, Any], seed: int, device: str) -> Generative:
     model = METHODS[method](random_state=seed, device=device)
-    known = set(model.get_params()) - {"roles", "random_state", "device", "verbose"}
-    if unknown := sorted(set(arguments) - known):
-        raise ValueError(
-            f"--method {method} has no setting {quoted(unknown[0])}. "
-            f"It has {listing(sorted(known), 20)}."
-        )
-    return model.set_params(**arguments)
+    return configure(model, arguments, f"--method {method}")
 
 
 def _load(path: Path) -> Generative:

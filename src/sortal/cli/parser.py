@@ -1,6 +1,7 @@
 """The command's arguments. This module imports nothing slow."""
 
 import json
+import re
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ def build_parser() -> ArgumentParser:
     _add_clustering(cluster)
 
     predict = command(
-        "predict", "Give new items their clusters, labels, codes or latent vectors from a model."
+        "predict", "Give new items their clusters, labels, codes, latent vectors or beliefs."
     )
     predict.add_argument("model_path", type=Path, metavar="MODEL", help="a saved model")
     _add_input(predict)
@@ -58,6 +59,8 @@ def build_parser() -> ArgumentParser:
     _define_classify(command("classify", "Label all items from a few labels.", "classifying"))
     summary = "Make new images or rows like those of an input, or with a saved .sortal generator."
     _define_generate(command("generate", summary, "generating"))
+    summary = "Forecast measurements or frames from their recordings."
+    _define_forecast(command("forecast", summary, "forecasting"))
     return parser
 
 
@@ -167,6 +170,58 @@ def _define_generate(parser: ArgumentParser) -> None:
         choices=["elastic", "infogan", "gan", "vae"],
         help="elastic (the default) finds kinds of any size, and infogan equal ones",
     )
+    _add_settings(parser, "n_steps=1000 or image_size=128")
+    parser.add_argument(
+        "--real", type=Path, metavar="INPUT", help="with a saved generator: items to compare with"
+    )
+    _add_truth(parser)
+    _add_roles(parser)
+    _add_clustering(parser, seed=None)
+
+
+def _define_forecast(parser: ArgumentParser) -> None:
+    text = (
+        "a table with a row for each time, a .npy or .npz file, or a folder of frames for each run"
+    )
+    parser.add_argument("path", type=Path, metavar="INPUT", help=text)
+    _add_output(parser, "DIR", "the folder for the forecasts, their picture and the model")
+    parser.add_argument(
+        "--horizon",
+        type=_positive,
+        metavar="N",
+        help="steps ahead (default: a quarter of a run, up to 40)",
+    )
+    parser.add_argument(
+        "-n",
+        dest="n_samples",
+        type=_positive,
+        metavar="N",
+        help="samples of each step (default: 1,000, or 3 frames)",
+    )
+    parser.add_argument(
+        "--quantiles",
+        type=_share,
+        nargs="+",
+        metavar="Q",
+        help="(default: 0.05 0.25 0.5 0.75 0.95)",
+    )
+    parser.add_argument(
+        "--model",
+        dest="model_path",
+        type=Path,
+        metavar="MODEL",
+        help="a saved model, in place of a fit",
+    )
+    parser.add_argument("--time", dest="time_column", metavar="COLUMN", help="the column of times")
+    _add_columns(parser, "--series", "a column that names the series")
+    _add_columns(parser, "--value", "a column to forecast (default: all numbers)")
+    _add_overruling(parser, "series, time, date-dmy, date-mdy, value, end or ignore")
+    _add_settings(parser, "season=7 or max_gap=300")
+    _add_format(parser)
+    _add_fitting(parser)
+
+
+def _add_settings(parser: ArgumentParser, examples: str) -> None:
     parser.add_argument(
         "--set",
         dest="settings",
@@ -174,14 +229,13 @@ def _define_generate(parser: ArgumentParser) -> None:
         default=[],
         type=_setting,
         metavar="NAME=VALUE",
-        help="an argument of the method, such as n_steps=1000 or image_size=128; may be repeated",
+        help=f"an argument of the method, such as {examples}; may be repeated",
     )
-    parser.add_argument(
-        "--real", type=Path, metavar="INPUT", help="with a saved generator: items to compare with"
-    )
-    _add_truth(parser)
-    _add_roles(parser)
-    _add_clustering(parser, seed=None)
+
+
+def _add_columns(parser: ArgumentParser, option: str, text: str) -> None:
+    text += "; may be repeated"
+    parser.add_argument(option, action="append", default=[], metavar="COLUMN", help=text)
 
 
 def _add_truth(parser: ArgumentParser) -> None:
@@ -205,36 +259,32 @@ def _add_input(parser: ArgumentParser, nargs: str | None = None) -> None:
         metavar="COLUMN",
         help="the column that names each item (default: an evident one, else row numbers)",
     )
-    parser.add_argument(
-        "--text",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="a column of free text; may be repeated",
-    )
+    _add_columns(parser, "--text", "a column of free text")
+    _add_format(parser)
+
+
+def _add_format(parser: ArgumentParser) -> None:
     parser.add_argument("--sheet", metavar="NAME", help="a workbook's sheet (default: the largest)")
     parser.add_argument(
         "--encoding", metavar="NAME", help="a text file's encoding, such as cp1251 (default: found)"
     )
 
 
-def _add_roles(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="a column to leave out; may be repeated",
-    )
+def _add_overruling(parser: ArgumentParser, roles: str) -> None:
+    _add_columns(parser, "--ignore", "a column to leave out")
     parser.add_argument(
         "--role",
         action="append",
         default=[],
         type=_role,
         metavar="COLUMN=ROLE",
-        help="overrule a guess: number, category, date, date-dmy, date-mdy, text, vector, caption, "
-        "id or ignore; may be repeated",
+        help=f"overrule a guess: {roles}; may be repeated",
     )
+
+
+def _add_roles(parser: ArgumentParser) -> None:
+    roles = "number, category, date, date-dmy, date-mdy, text, vector, caption, id or ignore"
+    _add_overruling(parser, roles)
     parser.add_argument(
         "--encoder",
         metavar="NAME",
@@ -296,6 +346,12 @@ def _setting(text: str) -> tuple[str, Any]:
         return name, json.loads(value.lower().replace("none", "null"))
     except ValueError:
         return name, value
+
+
+def _share(text: str) -> float:
+    if not re.fullmatch(r"0?\.\d*[1-9]\d*", text):
+        raise ArgumentTypeError(f"expected a number between 0 and 1, such as 0.05, not {text!r}")
+    return float(text)
 
 
 def _whole(text: str) -> int:

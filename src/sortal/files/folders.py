@@ -25,7 +25,7 @@ def list_files(path: Path) -> tuple[dict[str, File], dict[str, str]]:
     n_images, n_texts = (sum(s in kind for s in suffixes.values()) for kind in (IMAGES, TEXTS))
     if n_images == n_texts == 0:
         raise ValueError(
-            f"{path} holds no images, and no .txt, .md or .rst files. To cluster a table in it, "
+            f"{path} holds no images, and no .txt, .md or .rst files. For a table in it, "
             "name that file."
         )
     kind, reason = (IMAGES, "not an image") if n_images >= n_texts else (TEXTS, "not a text file")

@@ -11,7 +11,7 @@ import numpy as np
 
 from sortal.encoders.photos import Pixels
 from sortal.encoders.pretrained import Work
-from sortal.files.folders import list_files
+from sortal.files.folders import IMAGES, list_files
 from sortal.messages import count, listing, quoted
 from sortal.sequences.recordings import Recordings
 from sortal.types import File, Ints
@@ -74,12 +74,17 @@ def as_films(sequences: Any) -> Films | None:
     if not isinstance(given, list | tuple) or not given:
         return None
     if _is_file(given[0]):
-        if isinstance(given[0], Path) and (given[0].is_dir() or given[0].suffix.lower() == ".zip"):
+        if isinstance(given[0], Path) and holds_films(given[0]):
             return [film for path in given for film in _films_in(path)]
         given = [given]
     if not isinstance(given[0], list | tuple) or not _is_file(next(iter(given[0]), None)):
         return None
     return [(str(run), list(files), np.arange(len(files))) for run, files in enumerate(given)]
+
+
+def holds_films(path: Path) -> bool:
+    """Whether this is a folder or a zip archive."""
+    return path.is_dir() or path.suffix.lower() == ".zip"
 
 
 def _is_file(item: Any) -> bool:
@@ -88,6 +93,8 @@ def _is_file(item: Any) -> bool:
 
 def _films_in(path: Path) -> Films:
     files, runs = list_files(path)[0], dict[str, list[str]]()
+    if PurePosixPath(next(iter(files))).suffix.lower() not in IMAGES:
+        raise ValueError(f"{path} holds texts, not frames. For a table in it, name that file.")
     for name in sorted(files, key=_natural):
         runs.setdefault(str(PurePosixPath(name).parent), []).append(name)
     return [

@@ -7,6 +7,7 @@ from itertools import combinations
 
 import polars as pl
 
+from sortal.inputs.frames import require_columns
 from sortal.inputs.roles import ID_NAME, Column, choose_roles, filled, parse
 from sortal.messages import listing, quoted
 
@@ -34,14 +35,13 @@ def lay_out(table: pl.DataFrame, given: Mapping[str, str], mark: str | None) -> 
     given = {str(name): role for name, role in given.items()}
     if unknown := [role for role in given.values() if role not in ROLES]:
         raise ValueError(f"There is no role {quoted(unknown[0])}. Choose from {', '.join(ROLES)}.")
+    require_columns(table, list(given))
     plain = {name: str(ROLES[role]) for name, role in given.items() if ROLES[role]}
     columns = {column.name: column for column in choose_roles(table, plain, mark)}
     free = [
         column for name, column in columns.items() if name not in given and column.why != "empty"
     ]
     roles = {name: "time" if role.startswith("date") else role for name, role in given.items()}
-    if missing := [quoted(name) for name in given if name not in columns]:
-        raise ValueError(f"The table has no column {listing(missing)}.")
 
     clocks = [c for c in free if c.role == "date" or NAMES["time"].fullmatch(c.name)]
     if "time" not in roles.values() and (
@@ -57,7 +57,8 @@ def lay_out(table: pl.DataFrame, given: Mapping[str, str], mark: str | None) -> 
     if "series" not in roles.values():
         candidates = [c for c in free if c.name not in roles]
         roles |= dict.fromkeys(_find_series(table, candidates, times, mark), "series")
-    roles |= {c.name: "value" for c in free if c.name not in roles and c.role == "number"}
+    if "value" not in roles.values():
+        roles |= {c.name: "value" for c in free if c.name not in roles and c.role == "number"}
     if "value" not in roles.values():
         raise ValueError(
             f"No column holds numbers that change, among {listing(map(quoted, columns), 10)}. Give "

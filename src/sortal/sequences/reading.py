@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from sortal.encoders.pretrained import Work
 from sortal.inputs.frames import is_table
 from sortal.sequences.arrays import StepReader, record, unpack
-from sortal.sequences.films import FilmReader, as_films
+from sortal.sequences.films import FilmReader, as_films, holds_films
 from sortal.sequences.recordings import Recordings
 from sortal.sequences.tables import LogReader, as_log
 
@@ -48,11 +48,7 @@ def read(sequences: Any, ends: Any, reader: Reader, work: Work) -> Recordings:
 
 
 def _is_log(sequences: Any, ends: Any) -> bool:
-    if isinstance(sequences, str) or (
-        isinstance(sequences, Path)
-        and not sequences.is_dir()
-        and sequences.suffix.lower() != ".zip"
-    ):
+    if isinstance(sequences, str) or (isinstance(sequences, Path) and not holds_films(sequences)):
         raise ValueError(
             "Give the sequences themselves: sortal.read_table(path) for a table, or Path(folder) "
             "for frames."

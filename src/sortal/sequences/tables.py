@@ -114,7 +114,7 @@ class LogReader:
         names = (
             joined.unique()
             .to_frame("name")
-            .sort(pl.col("name").cast(pl.Float64, strict=False), "name")["name"]
+            .sort(pl.col("name").cast(pl.Float64, strict=False), "name", nulls_last=True)["name"]
         )
         return names.to_list(), joined.cast(pl.Enum(names)).to_physical().to_numpy().astype(
             np.int64
@@ -124,8 +124,8 @@ class LogReader:
         """Return each row's time, and whether those are days."""
         column = next((c for c in self.columns if c.role in ("time", "date")), None)
         if column is None:
-            counts = pl.select(pl.lit(pl.Series(runs)).cum_count().over(pl.Series("run", runs)))
-            return counts.to_series().to_numpy() - 1.0, False
+            counts = pl.DataFrame({"run": runs}).select(pl.int_range(pl.len()).over("run"))
+            return counts.to_numpy()[:, 0].astype(np.float64), False
         cells, are_dates = table[column.name], column.role == "date"
         if not are_dates and filled(cells).str.contains(COMPACT_DATE).all():
             cells = (filled(cells) + "01").str.head(8).str.to_date("%Y%m%d", strict=False)

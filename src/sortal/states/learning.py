@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import repeat
 
 import numpy as np
+from torch import Tensor, nn
 
 from sortal.checkpoints import Checkpoint
 from sortal.states import objective
@@ -35,9 +36,9 @@ class Recipe:
         """Few numbers get small networks; frames and long vectors get large ones."""
         form, size = windows.form, len(windows.anchors)
         if form.n_inputs <= FEW_INPUTS:
-            n_steps = int(np.clip(6 * math.sqrt(size), 100, 4000))
+            n_steps = int(np.clip(6 * math.sqrt(size), 100, 3000))
             return cls(64, 16, 64, Shape(min(size, 3600), 256, 512, 512), 10.0, 0.02, n_steps)
-        most = 40e6 / (form.n_outputs + 3000)  # keeps the time about the same
+        most = 36e6 / (form.n_outputs + 4500)  # keeps the time about the same
         n_steps, weight = (
             int(np.clip(30 * math.sqrt(size), 300, most)),
             0.5 if isinstance(form, Frames) else 2.0,
@@ -56,17 +57,26 @@ def learn(
     network = trainer.start(
         Dynamics(form.n_inputs, form.n_outputs, len(windows.levels.columns), *sizes)
     )
-    weights: dict[str, float | Callable[[float], float]]
-    weights = {"step": _warm_up, "jump": _warm_up, "crps": recipe.crps_weight}
-    update = Update[Batch](
-        list(network.parameters()),
-        lambda batch: objective.terms(network, form, batch, shape.n_neighbours, trainer.generator),
-        Adam(recipe.learning_rate, (0.9, 0.99), schedule=one_cycle, max_norm=1.0),
-        weights,
-    )
+
+    def terms(batch: Batch) -> dict[str, Tensor]:
+        return objective.terms(network, form, batch, shape.n_neighbours, trainer.generator)
+
+    update = describe_update(network, terms, recipe)
     batches = (windows.draw(shape, trainer) for _ in repeat(None))
     trainer.train([update], batches, recipe.n_steps, "TDVAE", checkpoint=checkpoint)
     return network.eval().cpu()
+
+
+def describe_update(
+    network: nn.Module, terms: Callable[[Batch], dict[str, Tensor]], recipe: Recipe
+) -> Update[Batch]:
+    """Return the optimiser's settings and the terms' weights."""
+    return Update(
+        list(network.parameters()),
+        terms,
+        Adam(recipe.learning_rate, (0.9, 0.99), schedule=one_cycle, max_norm=1.0),
+        {"step": _warm_up, "jump": _warm_up, "crps": recipe.crps_weight},
+    )
 
 
 def _warm_up(progress: float) -> float:

@@ -41,10 +41,12 @@ def terms(
     fits = form.log_likelihood(network.decoder(later[near]), batch.targets[near])
     losses = {"decoding": -(fits * batch.known[near]).sum(dim=1).mean(), "step": costs[near].mean()}
     if n > n_neighbours:
+        losses["jump"] = costs[n_neighbours:].mean()
+    if len(batch.targets) > n_neighbours:
         states = network.jump(before[far].sample(generator, 2), gaps[far]).sample(generator)
         one, other = form.realise(network.decoder(states), generator)
         scores = paired_crps(one, other, batch.targets[far]) * batch.known[far]
-        losses |= {"jump": costs[n_neighbours:].mean(), "crps": scores.sum(dim=1).mean()}
+        losses["crps"] = scores.sum(dim=1).mean()
     if batch.paces.shape[1]:
         pace = network.pace(earlier.detach(), later.detach(), gaps)
         fits = gaussian_log_density(batch.paces.nan_to_num(), *pace) * ~batch.paces.isnan()

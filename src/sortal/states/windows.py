@@ -90,9 +90,9 @@ class Windows:
         starts = np.minimum(begins + (room * along).round().astype(np.int64), anchors - 1)
         steps = np.minimum(starts[:, None] + np.arange(length), stops[:, None] - 1)
         inputs = self.inputs[steps]
-        strays = self.levels.stray(*steps.shape, rng)
+        strays = self.levels.stray(len(steps), length, rng)
         inputs[..., self.levels.columns] += strays
-        inputs[_lose_steps(*steps.shape, rng)] = np.nan
+        inputs[_lose_steps(len(steps), length, rng)] = np.nan
 
         windows = rng.integers(len(steps), size=shape.n_neighbours + shape.n_jumps)
         spans = (stops - starts).clip(max=length)[windows]

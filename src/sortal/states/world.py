@@ -70,8 +70,11 @@ class World:
         size = max(1, self._block_rows // n_samples)
         for start in range(0, len(belief), size):
             runs = slice(start, start + size)
-            now = self.network.state(as_tensor(belief.summaries[runs])).sample(generator, n_samples)
-            paths = [self._chain(now, gaps, belief.levels[runs], generator) for gaps in chains]
+            now = self.network.state(as_tensor(belief.summaries[runs]))
+            paths = [
+                self._chain(now.sample(generator, n_samples), gaps, belief.levels[runs], generator)
+                for gaps in chains
+            ]
             yield np.moveaxis(np.concatenate(paths), 0, 2)
 
     @torch.no_grad()

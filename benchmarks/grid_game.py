@@ -1,0 +1,88 @@
+"""TD-VAE's bound against those of simpler encoders: python benchmarks/grid_game.py
+
+All three share the belief network, transition, decoder, optimiser and number of steps, and decode
+about as many frames in each. The bound is on each frame after the first of a new game.
+"""
+
+from itertools import repeat
+
+import numpy as np
+import torch
+from common import arguments, print_table, timed
+
+from sortal import TDVAE, datasets
+from sortal.states.forms import Frames
+from sortal.states.gaussians import GaussianHead
+from sortal.states.learning import Recipe, describe_update
+from sortal.states.networks import Dynamics
+from sortal.states.windows import Windows
+from sortal.training import Trainer
+
+N_STEPS, ONE = 1500, torch.ones(1)
+
+
+def mean_field(network, filtering_head, summaries, generator):
+    """q(z_t | b_t). Return the states, time first, and their log-densities."""
+    posterior = network.state(summaries)
+    states = posterior.sample(generator)
+    return states, posterior.log_density(states)
+
+
+def filtering(network, filtering_head, summaries, generator):
+    """q(z_t | z_{t−1}, b_t)."""
+    draws = [mean_field(network, filtering_head, summaries[0], generator)]
+    for summary in summaries[1:]:
+        posterior = filtering_head(draws[-1][0], summary)
+        states = posterior.sample(generator)
+        draws.append((states, posterior.log_density(states)))
+    return map(torch.stack, zip(*draws, strict=True))
+
+
+def baseline(encode, training, test, seed):
+    trainer, recordings = Trainer(seed, "cpu"), TDVAE().read(training, fitting=True)
+    form = Frames.fit(recordings, trainer.rng)
+    windows = Windows.over(recordings, form, None, 1)
+    recipe = Recipe.suiting(windows)
+    belief, state, width = sizes = recipe.belief_size, recipe.state_size, recipe.width
+    network = Dynamics(form.n_inputs, form.n_outputs, 0, *sizes, 2, 1)
+    head = GaussianHead(state + 2 * belief, width, state, 2, gain=0.5)
+    parts = trainer.start(torch.nn.ModuleList([network, head]))
+
+    def terms(games):
+        steps = np.vstack(games)
+        inputs = form.encode(steps, np.ones(len(steps), bool))
+        targets = form.targets(steps, inputs)[0]
+        inputs, targets = (
+            trainer.tensor(a).unflatten(0, games.shape[:2]) for a in (inputs, targets)
+        )
+        summaries = network.believe(inputs)[0].transpose(0, 1).float()
+        states, certainty = encode(network, head, summaries, trainer.generator)
+        fits = form.log_likelihood(network.decoder(states[1:]), targets.transpose(0, 1)[1:])
+        surprise = certainty[1:] - network.jump(states[:-1], ONE).log_density(states[1:])
+        return {"decoding": -fits.mean(), "step": surprise.mean()}
+
+    n_games = round(recipe.batch.n_neighbours / (training.shape[1] - 1))
+    batches = (trainer.rng.choice(training, n_games) for _ in repeat(None))
+    trainer.train([describe_update(parts, terms, recipe)], batches, N_STEPS, "")
+    with torch.no_grad():
+        return float(sum(terms(test).values()))
+
+
+def tdvae(training, test, seed):
+    model = TDVAE(max_gap=1, n_steps=N_STEPS, random_state=seed).fit(training)
+    return -model.score(test, n_draws=1)
+
+
+if __name__ == "__main__":
+    parser = arguments(__doc__, needs_data=False)
+    parser.set_defaults(seeds=1)
+    seeds = range(parser.parse_args().seeds)
+    games = np.split(datasets.grid_game(5500)[0], [5000])
+    methods = {
+        "TD-VAE": (tdvae, *games),
+        "filtering": (baseline, filtering, *games),
+        "mean-field": (baseline, mean_field, *games),
+    }
+    means = (np.mean([timed(*call, seed) for seed in seeds], axis=0) for call in methods.values())
+    rows = ([name, f"{cost:.2f}", s] for name, (cost, s) in zip(methods, means, strict=True))
+    print_table(["Encoder", "Negative bound, nats a frame", "Fit, s"], rows)
