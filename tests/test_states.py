@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
@@ -120,6 +121,12 @@ PERIODS = {
 def test_drift_and_seasons_are_found_and_not_invented(name):
     values, period = PERIODS[name]
     assert windows_over(values).levels.periods.sum() == period
+
+
+def test_a_noisy_year_of_dated_days_has_365():
+    days = np.arange(1400).astype("M8[D]")
+    table = pl.DataFrame({"day": days, "heat": 2 * np.sin(STEPS[:1400] / 58.13) + NOISE[:1400]})
+    assert windows_over(table).levels.periods == 365
 
 
 @pytest.mark.parametrize("gaps", [[1] * 9, [2], [11], [5, 6, 1]])

@@ -29,7 +29,7 @@ def decaying(n, length, seed=0):
 
 @pytest.fixture(scope="module")
 def learned():
-    return TDVAE(n_steps=500).fit(decaying(600, 30))
+    return TDVAE(n_steps=250).fit(decaying(600, 30))
 
 
 CASES = {
@@ -158,6 +158,17 @@ def test_a_trend_and_a_season_carry_on_beyond_all_that_was_seen():
         assert samples[..., 1] == pytest.approx(14.62)
     with pytest.warns(UserWarning, match="season of 7"):
         assert np.isfinite(model.forecast([X[:3]], [1, 2])).all()
+
+
+def test_showers_and_counts_are_forecast_about_as_well_as_by_their_own_past():
+    rng = np.random.default_rng(0)
+    X = np.stack([rng.exponential(5, 1500) * (rng.random(1500) < 0.4), rng.poisson(1, 1500)], 1)
+    tests = X[1000:].reshape(100, 5, 2)
+    samples = TDVAE(n_steps=100).fit([X[:1000]]).forecast(tests[:, :4], [1])[:, :, 0]
+    ours, past = (crps(one, tests[:, 4]).mean(0) for one in (samples, rng.choice(X, (100, 100))))
+    assert (ours < 1.2 * past).all()
+    assert samples.min() == 0
+    assert not (samples[..., 1] % 1).any()
 
 
 def test_frames_are_learned():

@@ -29,6 +29,11 @@ class Clock:
             size, unit = (size * factor, smaller) if size < 0.999 else (size, unit)
         return f"{size:.4g} {unit}{'s' * (round(size, 3) != 1)}"
 
+    @property
+    def steps_a_year(self) -> float:
+        """The length of a year, or 0 if the times are plain numbers."""
+        return {"number": 0, "day": 365.24, "weekday": 260.89}.get(self.unit, 12) / self.step
+
     @classmethod
     def fit(cls, times: Floats, is_first: Bools, are_dates: bool) -> Self:
         """Find the step of `times`, which rise within each run."""

@@ -170,8 +170,8 @@ class LogReader:
             )
             if len(shared) > max(1, REPEATS * len(strides)):
                 raise ValueError(
-                    f"{problem} Give the role series to the columns that tell such rows apart, or "
-                    "sum or average the rows to regular steps."
+                    f"{problem} Give the role series to the columns that tell such rows apart, put "
+                    "the whole time in one column, or sum the rows to regular steps."
                 )
             warnings.warn(f"{problem} Their values are averaged.", stacklevel=2)
 

@@ -22,6 +22,7 @@ from sortal.types import Bools, Floats
 SAMPLE_VALUES = 2**24  # that a form is learned from
 N_COMPONENTS = 96
 WORTH_WARPING = 0.05  # nats a step
+BLUR = 0.3  # standard deviations, for a column that nearly always has one value
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ class Measures:
     units: Floats  # 0 for a column that is not warped
     mean: Floats
     spread: Floats  # 0 for a constant column
+    blurs: Floats  # the least spread, lest the likelihood chase a value that often recurs, like 0
     floors: Floats  # 0 for a column that cannot be negative, else −∞
+    are_whole: Bools
 
     @classmethod
     def fit(cls, recordings: Recordings, rng: np.random.Generator) -> Self:
@@ -49,9 +52,14 @@ class Measures:
         units = np.array([_choose_unit(pair) for pair in pairs.transpose(2, 0, 1)]) * (lowest >= 0)
         warped = _warp(steps, units)
         spread = np.nanstd(warped, axis=0) * (np.nanmax(steps, axis=0) > lowest)
-        floors = np.where((lowest == 0) | (units > 0), 0, -np.inf)
         return cls(
-            list(recordings.steps.shape[1:]), units, np.nanmean(warped, axis=0), spread, floors
+            list(recordings.steps.shape[1:]),
+            units,
+            np.nanmean(warped, axis=0),
+            spread,
+            blurs=np.array([BLUR * _commonest(column) for column in pairs[1].T], np.float32),
+            floors=np.where((lowest == 0) | (units > 0), 0, -np.inf),
+            are_whole=np.nanmax(steps.astype(np.float64) % 1, axis=0) == 0,
         )
 
     @property
@@ -88,11 +96,13 @@ class Measures:
         """Targets `(rows, d)` → steps."""
         steps, is_warped = self.mean + self.spread * targets, self.units > 0
         steps[:, is_warped] = self.units[is_warped] * np.sinh(steps[:, is_warped])
+        steps = np.where(self.are_whole, steps.round(), steps)
         return steps.clip(min=self.floors).reshape(-1, *self.shape)
 
     def _gaussian(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_scale = outputs.chunk(2, dim=-1)
-        return mean, bounded(log_scale - 1)
+        least = as_tensor(self.blurs).to(outputs.device).log()
+        return mean, bounded(log_scale - 1).logaddexp(least)
 
 
 @dataclass(frozen=True)
@@ -167,7 +177,14 @@ def _choose_unit(pairs: Floats) -> float:
     pairs = pairs[:, (pairs >= 0).all(axis=0)]
     if pairs.shape[1] < 2 or not np.diff(pairs, axis=0).std():
         return 0.0
-    unit = float(np.quantile(pairs[pairs > 0], 0.1)) / 2
+    zeros = np.mean(pairs == 0)  # many would make any small unit look good
+    unit = float(np.quantile(pairs[pairs > 0], 0.1 + 0.8 * zeros) * (0.5 + 2 * zeros))
     plain, warped = (np.diff(one, axis=0).std() for one in (pairs, np.arcsinh(pairs / unit)))
     slope = np.exp(np.log(np.hypot(pairs[1], unit)).mean())
     return unit if plain > np.exp(WORTH_WARPING) * warped * slope else 0.0
+
+
+def _commonest(values: Floats) -> float:
+    """The share of values that repeat the commonest one."""
+    counts = np.unique(values, return_counts=True, equal_nan=False)[1]
+    return float(counts.max() - 1) / len(values)

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from sortal.checkpoints import Checkpoint
 from sortal.states import objective
-from sortal.states.forms import Frames
 from sortal.states.networks import FEW_INPUTS, Dynamics
 from sortal.states.windows import Batch, Shape, Windows
 from sortal.training import Adam, Trainer, Update, one_cycle
@@ -36,14 +35,25 @@ class Recipe:
         """Few numbers get small networks; frames and long vectors get large ones."""
         form, size = windows.form, len(windows.anchors)
         if form.n_inputs <= FEW_INPUTS:
-            n_steps = int(np.clip(6 * math.sqrt(size), 100, 3000))
-            return cls(64, 16, 64, Shape(min(size, 3600), 256, 512, 512), 10.0, 0.02, n_steps)
-        most = 36e6 / (form.n_outputs + 4500)  # keeps the time about the same
-        n_steps, weight = (
-            int(np.clip(30 * math.sqrt(size), 300, most)),
-            0.5 if isinstance(form, Frames) else 2.0,
+            return cls(
+                belief_size=64,
+                state_size=12,
+                width=64,
+                batch=Shape(n_steps=min(size, 3600), n_neighbours=256, n_jumps=512, n_scored=512),
+                crps_weight=30.0,
+                learning_rate=0.02,
+                n_steps=int(np.clip(6 * math.sqrt(size), 100, 3000)),
+            )
+        longest = 36e6 / (form.n_outputs + 4500)  # which keeps the time about the same
+        return cls(
+            belief_size=192,
+            state_size=32,
+            width=256,
+            batch=Shape(n_steps=min(size, 1440), n_neighbours=256, n_jumps=384, n_scored=64),
+            crps_weight=0.04,
+            learning_rate=0.004,
+            n_steps=int(np.clip(30 * math.sqrt(size), 300, longest)),
         )
-        return cls(192, 32, 256, Shape(1440, 256, 256, 64), weight, 0.004, n_steps)
 
 
 def learn(

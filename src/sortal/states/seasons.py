@@ -26,7 +26,9 @@ def find_period(column: Floats, recordings: Recordings) -> int:
     correlations = (1 - squared / 2).clip(-1, 1)
     if not drifts and len(known) > PLENTY * (1 + 2 * np.nansum(np.square(correlations))):
         return 0
-    return _find_dip(np.nan_to_num(squared - np.square(change), nan=2.0)) or int(drifts)
+    period = _find_dip(np.nan_to_num(squared - np.square(change), nan=2.0))
+    year = recordings.clock.steps_a_year  # a noisy year's dip is too flat to give its exact length
+    return round(year) if abs(period - year) < 0.04 * year else period or int(drifts)
 
 
 def _find_dip(variances: Floats) -> int:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,17 +27,14 @@ BLOCK_VALUES = 2**22  # worked on at once
 class Belief:
     """All that a model keeps of the steps so far, with a row for each run."""
 
-    summaries: Floats
-    cells: Floats
+    vectors: Floats  # the beliefs as `transform` gives them
+    cells: Floats  # the rest of the LSTM's memory
     levels: Floats  # of the next steps
+    summaries: Floats  # of the last step with a value, or else the first
+    n_missed: Ints  # since that step; −1 before any
 
     def __len__(self) -> int:
         return len(self.cells)
-
-    @property
-    def vectors(self) -> Floats:
-        """The beliefs as `transform` gives them."""
-        return self.summaries[:, : self.cells.shape[1]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class World:
 
     def believe(self, recordings: Recordings, earlier: Belief | None = None) -> Belief:
         """Return the belief after each run's last step."""
-        belief = self._start(len(recordings), earlier)
+        belief = self._start(len(recordings)) if earlier is None else deepcopy(earlier)
         for _ in self._follow(recordings, belief):
             pass
         return belief
@@ -70,10 +68,16 @@ class World:
         size = max(1, self._block_rows // n_samples)
         for start in range(0, len(belief), size):
             runs = slice(start, start + size)
-            now = self.network.state(as_tensor(belief.summaries[runs]))
+            now, missed = (
+                self.network.state(as_tensor(belief.summaries[runs])),
+                belief.n_missed[runs],
+            )
+            starts = (
+                self._catch_up(now.sample(generator, n_samples), missed, generator) for _ in chains
+            )
             paths = [
-                self._chain(now.sample(generator, n_samples), gaps, belief.levels[runs], generator)
-                for gaps in chains
+                self._chain(*pair, belief.levels[runs], generator)
+                for pair in zip(starts, chains, strict=True)
             ]
             yield np.moveaxis(np.concatenate(paths), 0, 2)
 
@@ -108,14 +112,11 @@ class World:
     def _block_rows(self) -> int:
         return BLOCK_VALUES // (512 + math.prod(self.form.shape))
 
-    def _start(self, n: int, earlier: Belief | None = None) -> Belief:
-        if earlier is not None:
-            return Belief(earlier.summaries.copy(), earlier.cells.copy(), earlier.levels.copy())
+    def _start(self, n: int) -> Belief:
         memory = self.network.memory
+        vectors, cells = np.zeros((2, n, memory.hidden_size), np.float32)
         summaries = np.zeros((n, memory.hidden_size + memory.input_size), np.float32)
-        return Belief(
-            summaries, np.zeros((n, memory.hidden_size), np.float32), self.levels.start(n)
-        )
+        return Belief(vectors, cells, self.levels.start(n), summaries, np.full(n, -1))
 
     @torch.no_grad()
     def _follow(
@@ -130,10 +131,27 @@ class World:
                 values.reshape(*steps.shape, -1), belief.levels[runs]
             )
             memory = as_tensor(belief.vectors[None, runs]), as_tensor(belief.cells[None, runs])
-            summaries, (_, cells) = self.network.believe(as_tensor(inputs), memory)
-            belief.summaries[runs], belief.cells[runs] = summaries[:, -1].numpy(), cells[0].numpy()
+            summaries, (vectors, cells) = self.network.believe(as_tensor(inputs), memory)
+            belief.vectors[runs], belief.cells[runs] = vectors[0].numpy(), cells[0].numpy()
             belief.levels[runs] = levels[:, steps.shape[1] :]
+
+            is_seen = np.any(~np.isnan(inputs), axis=(2,))
+            is_seen[:, 0] |= belief.n_missed[runs] < 0
+            moved, back = is_seen.any(axis=1), is_seen[:, ::-1].argmax(axis=1)
+            belief.n_missed[runs] = np.where(moved, back, belief.n_missed[runs] + steps.shape[1])
+            belief.summaries[runs[moved]] = summaries.numpy()[moved, -1 - back[moved]]
             yield steps, inputs, summaries
+
+    def _catch_up(self, states: Tensor, n_missed: Ints, generator: torch.Generator) -> Tensor:
+        """Jump over the missing steps that end a context. A belief would stay too sure in them."""
+        for done in range(0, n_missed.max(), self.network.max_gap):
+            gaps = as_tensor(n_missed - done)[:, None].float().clamp(max=self.network.max_gap)
+            states = (
+                self.network.jump(states, gaps.clamp(min=1))
+                .sample(generator)
+                .where(gaps > 0, states)
+            )
+        return states
 
     def _chain(
         self, states: Tensor, gaps: Ints, levels: Floats, generator: torch.Generator
