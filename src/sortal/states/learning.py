@@ -14,7 +14,7 @@ from sortal.states.networks import FEW_INPUTS, Dynamics
 from sortal.states.windows import Batch, Shape, Windows
 from sortal.training import Adam, Trainer, Update, one_cycle
 
-WARM_UP = 0.2  # as a share of training
+WARM_UP = 0.03  # as a share of training; in a long one, states settle in a form that jumps badly
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,11 @@ from sortal.estimator import BLOCK_VALUES
 from sortal.sequences.recordings import Recordings
 from sortal.states.forms import Form
 from sortal.states.levels import Levels
+from sortal.states.seasons import PLENTY
 from sortal.training import Trainer
 from sortal.types import Bools, Floats, Ints
 
-LENGTH = 192  # of a window, unless a longer gap is asked for
+MAX_GAP = 128  # by default
 GAPPY = 0.2  # the share of windows that lose some steps, so that beliefs learn to do without
 
 
@@ -56,16 +57,17 @@ class Windows:
     def over(
         cls, recordings: Recordings, form: Form, season: int | str | None, max_gap: int | None
     ) -> Self:
-        """Encode whole runs. A window leaves a quarter of a run spare, so that its start varies."""
+        """Encode whole runs, and choose the windows' length."""
         values = np.empty((len(recordings.steps), form.n_inputs), np.float32)
         for _, piece in recordings.pieces(1 + BLOCK_VALUES // recordings.steps[0].size):
             steps = piece.ravel()
             values[steps] = form.encode(recordings.steps[steps], recordings.seen[steps])
         levels = Levels.fit(values, recordings, None if recordings.are_frames else season)
-        longest = int(recordings.lengths.max())
-        length = int(np.clip(math.ceil(0.75 * recordings.usual_length), 2, LENGTH))
-        gap = int(min(max_gap or 2 * length // 3, longest - 1))
-        length = min(max(length, math.ceil(1.5 * gap)), longest)
+        usual, longest = recordings.usual_length, int(recordings.lengths.max())
+        gap = int(min(max_gap or np.clip(usual // 2, 1, MAX_GAP), longest - 1))
+        # A window is shorter than a run, so that its start varies, the more so if runs are few.
+        wanted = min(math.ceil(usual * (0.9 if len(recordings) >= PLENTY else 0.75)), 2 * MAX_GAP)
+        length = min(max(wanted, math.ceil(1.5 * gap)), longest)
         inputs, tracked = levels.track_all(values, recordings)
         return cls(recordings, form, levels, inputs, tracked, length, gap)
 
