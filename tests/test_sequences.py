@@ -120,6 +120,12 @@ def test_a_pandas_series_keeps_its_dates():
     assert after(recordings, 2) == date(2024, 2, 25)
 
 
+def test_a_date_and_an_hour_in_two_columns_are_one_time():
+    cells = {"Date": [f"{h:%d.%m.%Y}" for h in HOURS], "Time": [f"{h:%H:%M}" for h in HOURS]}
+    recordings = read(pl.DataFrame(cells | {"T": FLAT[:29, 0]}))
+    assert (recordings.columns, after(recordings)) == (["T"], datetime(2024, 1, 2, 6))
+
+
 def test_a_repeated_hour_is_averaged_and_a_total_row_left_out():
     with pytest.warns(UserWarning, match="averaged"):
         assert series([1, 2, 2, 3, 4]).steps[1] == pytest.approx((np.sin(1) + np.sin(2)) / 2)

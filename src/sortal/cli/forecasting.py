@@ -4,6 +4,7 @@ import io
 import sys
 import time
 from collections.abc import Sequence
+from copy import copy
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -47,13 +48,8 @@ def forecast(
     seed: int,
     device: str,
 ) -> None:
-    named = {
-        "series": series,
-        "time": filter(None, [time_column]),
-        "value": value,
-        "ignore": ignore,
-    }
-    roles = {name: one for one, names in named.items() for name in names} | dict(role)
+    named = {"series": series, "time": [time_column], "value": value, "ignore": ignore}
+    roles = {name: one for one, names in named.items() for name in names if name} | dict(role)
     if model_path and (roles or settings):
         raise ValueError(f"{model_path} is fitted already. To change how, leave out --model.")
     if path.suffix == ".sortal":
@@ -66,22 +62,13 @@ def forecast(
             f"The results would get among the frames of {path}. Give -o another place."
         )
 
-    model = (
-        _load(model_path)
-        if model_path
-        else configure(
-            TDVAE(roles=roles or None, random_state=seed, device=device), dict(settings), "TDVAE"
-        )
-    )
+    fresh = TDVAE(roles=roles or None, random_state=seed, device=device)
+    model = _load(model_path) if model_path else configure(fresh, dict(settings), "TDVAE")
+    model.set_params(verbose=sys.stderr.isatty())
     sequences, ends = read_sequences(path, sheet, encoding)
-    recordings = model.set_params(verbose=sys.stderr.isatty()).read(
-        sequences, ends=ends, fitting=not model_path
-    )
-    sizes = count(len(recordings), "run"), count(len(recordings.steps), "step")
-    print(
-        f"Read {sizes[0]}, {sizes[1]}, {(~recordings.seen).sum():,} missing: {recordings.reader}.",
-        flush=True,
-    )
+    recordings = model.read(sequences, ends=ends, fitting=not model_path)
+    size = f"{count(len(recordings), 'run')}, {count(len(recordings.steps), 'step')}"
+    print(f"Read {size}, {(~recordings.seen).sum():,} missing: {recordings.reader}.", flush=True)
     if quantiles and recordings.are_frames:
         raise ValueError("--quantiles is for measurements. Frames are forecast as samples.")
     if not model_path:
@@ -116,7 +103,9 @@ def _fit(model: TDVAE, recordings: Recordings, output: Path) -> None:
     if (checkpoint := output / CHECKPOINT).exists():
         print(f"Found {checkpoint}.", flush=True)
     start = time.perf_counter()
-    model.fit(recordings, checkpoint=checkpoint).set_params(verbose=False).save(output / MODEL)
+    copy(model.fit(recordings, checkpoint=checkpoint)).set_params(verbose=False).save(
+        output / MODEL
+    )
     checkpoint.unlink()
     print(f"Fitted TDVAE ({time.perf_counter() - start:.0f} s), and saved it as {output / MODEL}.")
     for period in np.unique(model.seasons_[model.seasons_ > 0]):

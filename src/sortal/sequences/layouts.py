@@ -1,7 +1,7 @@
 """Which columns of a long table name the series, tell the time, and hold values."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import combinations
 
@@ -16,7 +16,7 @@ ROLES = {"series": "category", "time": None, "value": "number", "end": "category
 ROLES |= {role: role for role in ("date-dmy", "date-mdy", "ignore")}
 WORDS = {
     "series": r"series|run|episode|sequence|seq|trajectory|traj|trial|session",
-    "time": r"t|ds|time|timestamp|time.?step|date|datetime|step|frame|tick|period|index|"
+    "time": r"(?-i:t)|ds|time|timestamp|time.?step|date|datetime|step|frame|tick|period|index|"
     r"year|quarter|month|week|day|hour",
     "end": r"done|terminal|terminated|truncated|timeout|is.last",
 }
@@ -38,27 +38,22 @@ def lay_out(table: pl.DataFrame, given: Mapping[str, str], mark: str | None) -> 
     require_columns(table, list(given))
     plain = {name: str(ROLES[role]) for name, role in given.items() if ROLES[role]}
     columns = {column.name: column for column in choose_roles(table, plain, mark)}
-    free = [
-        column for name, column in columns.items() if name not in given and column.why != "empty"
-    ]
     roles = {name: "time" if role.startswith("date") else role for name, role in given.items()}
-
+    free = [c for name, c in columns.items() if name not in given and c.why != "empty"]
     clocks = [c for c in free if c.role == "date" or NAMES["time"].fullmatch(c.name)]
-    if "time" not in roles.values() and (
-        usable := [c for c in clocks if _tells_time(table, c, mark)]
-    ):
-        roles[max(usable, key=lambda c: (c.role == "date", table[c.name].n_unique())).name] = "time"
-    if len(times := [name for name, role in roles.items() if role == "time"]) > 1:
+
+    def guess(role: str, find: Callable[[list[Column]], list[str]]) -> None:
+        if role not in roles.values():
+            rest = [c for c in free if c.name not in roles and (c in clocks) == (role == "time")]
+            roles.update(dict.fromkeys(find(rest), role))
+
+    guess("time", lambda rest: _find_time(table, rest, mark))
+    times = [name for name, role in roles.items() if role == "time"]
+    if len(times) > 1 and not _are_day_and_hour(table, [columns[name] for name in times]):
         raise ValueError(f"Only one column can tell the time; got {listing(map(quoted, times))}.")
-    free = [column for column in free if column not in clocks]
-    roles |= {
-        c.name: "end" for c in free if NAMES["end"].fullmatch(c.name) and _is_flag(table[c.name])
-    }
-    if "series" not in roles.values():
-        candidates = [c for c in free if c.name not in roles]
-        roles |= dict.fromkeys(_find_series(table, candidates, times, mark), "series")
-    if "value" not in roles.values():
-        roles |= {c.name: "value" for c in free if c.name not in roles and c.role == "number"}
+    guess("end", lambda rest: [c.name for c in rest if _flags_ends(table[c.name])])
+    guess("series", lambda rest: _find_series(table, rest, times, mark))
+    guess("value", lambda rest: [c.name for c in rest if c.role == "number"])
     if "value" not in roles.values():
         raise ValueError(
             f"No column holds numbers that change, among {listing(map(quoted, columns), 10)}. Give "
@@ -67,13 +62,31 @@ def lay_out(table: pl.DataFrame, given: Mapping[str, str], mark: str | None) -> 
     return [_settle(column, roles.get(name, "ignore")) for name, column in columns.items()]
 
 
+def as_flags(cells: pl.Series) -> pl.Series:
+    """Read yes and no however they are written, leaving null what is neither."""
+    meanings = {"yes": True, "1": True, "no": False, "0": False}
+    return parse(cells, Column(cells.name, "category"), None).replace_strict(meanings, default=None)
+
+
 def _settle(column: Column, role: str) -> Column:
     return replace(column, role="date" if (role, column.role) == ("time", "date") else role)
 
 
-def _tells_time(table: pl.DataFrame, column: Column, mark: str | None) -> bool:
-    return column.role == "date" or (
-        column.why != "constant" and _numbers(table[column.name], mark).count() > len(table) / 2
+def _find_time(table: pl.DataFrame, columns: list[Column], mark: str | None) -> list[str]:
+    """Dates go before numbers, and finer times before coarser ones."""
+    if _are_day_and_hour(table, dates := [c for c in columns if c.role == "date"]):
+        return [column.name for column in dates]
+    varying = (column for column in columns if column.why != "constant")
+    usable = dates or [c for c in varying if _numbers(table[c.name], mark).count() > len(table) / 2]
+    return sorted((c.name for c in usable), key=lambda name: -table[name].n_unique())[:1]
+
+
+def _are_day_and_hour(table: pl.DataFrame, columns: list[Column]) -> bool:
+    if len(columns) != 2 or any(column.role != "date" for column in columns):
+        return False
+    a, b = (parse(table[column.name], column, None) for column in columns)
+    return any(
+        not (day % 1).sum() and hour.is_between(0, 1).all() for day, hour in [(a, b), (b, a)]
     )
 
 
@@ -81,9 +94,10 @@ def _numbers(cells: pl.Series, mark: str | None) -> pl.Series:
     return parse(cells, Column(cells.name, "number"), mark)
 
 
-def _is_flag(cells: pl.Series) -> bool:
-    return bool(
-        parse(cells, Column(cells.name, "category"), None).is_in(["yes", "no", "1", "0"]).all()
+def _flags_ends(cells: pl.Series) -> bool:
+    return (
+        bool(NAMES["end"].fullmatch(cells.name))
+        and as_flags(cells).count() == filled(cells).count()
     )
 
 

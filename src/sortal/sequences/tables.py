@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sortal.inputs.dates import parse_dates
 from sortal.inputs.frames import as_frame, require_columns
 from sortal.inputs.numbers import decimal_mark
 from sortal.inputs.roles import Column, filled, parse
 from sortal.messages import count, listing, quoted
 from sortal.sequences.clocks import Clock
-from sortal.sequences.layouts import REPEATS, lay_out
+from sortal.sequences.layouts import REPEATS, as_flags, lay_out
 from sortal.sequences.recordings import Recordings
 from sortal.types import Floats, Ints
 
@@ -30,21 +31,19 @@ class LogReader:
     clock: Clock | None
 
     def __str__(self) -> str:
-        named = {
-            role: listing(map(quoted, self.names(role)), 8) for role in ("series", "end", "ignore")
+        def named(*roles: str) -> str:
+            return listing(map(quoted, self.names(*roles)), 8)
+
+        leads = {
+            "value": "values in",
+            "series": "series by",
+            "end": "ends by",
+            "ignore": "left out",
         }
-        time = listing(map(quoted, self.names("time", "date")))
-        return "; ".join(
-            part
-            for part in [
-                f"values in {listing(map(quoted, self.names('value')), 8)}",
-                named["series"] and f"series by {named['series']}",
-                named["end"] and f"episodes end at {named['end']}",
-                f"time in {time}, in steps of {self.clock}" if time else "a step a row, in order",
-                named["ignore"] and f"left out {named['ignore']}",
-            ]
-            if part
-        )
+        parts = [f"{lead} {named(role)}" for role, lead in leads.items() if named(role)]
+        time = named("time", "date")
+        order = f"time in {time}, in steps of {self.clock}" if time else "a step a row, in order"
+        return "; ".join([parts[0], order, *parts[1:]])
 
     @property
     def shape(self) -> list[int]:
@@ -71,10 +70,11 @@ class LogReader:
         clock = self.clock or Clock.fit(times, is_first, are_dates)
         strides = np.diff(clock.ticks(times), prepend=0).round()
         strides[is_first] = 1
-        self._check(strides, times, clock)
+        _check_strides(strides, times, clock)
 
         places = strides.cumsum().astype(np.int64) - 1
-        steps = _average(self._values(table, mark)[rows], places)
+        values = pl.DataFrame(_values(table[name], mark) for name in self.names("value"))
+        steps = _average(values.to_numpy()[rows], places)
         latest = places.searchsorted(everywhere := np.arange(len(steps)), "right") - 1
 
         def arrange(answers: Floats) -> Floats:
@@ -97,83 +97,26 @@ class LogReader:
     def _series(self, table: pl.DataFrame) -> tuple[list[str], Ints]:
         """Return the names of the series in order, numbers by their size, and each row's series."""
         keys = [table[name].cast(pl.String).str.strip_chars() for name in self.names("series")]
-        if flags := [table[name] for name in self.names("end") if name in table]:
-            said = (parse(cells, Column(cells.name, "category"), None) for cells in flags)
-            is_last = pl.select(
-                pl.any_horizontal(one.is_in(["yes", "1"]) for one in said)
-            ).to_series()
-            before = pl.lit(is_last.fill_null(False)).shift(fill_value=False).cum_sum()
-            keys.append(
-                pl.select(before.over(keys) if keys else before).to_series().cast(pl.String)
-            )
+        if flags := [as_flags(table[name]) for name in self.names("end") if name in table]:
+            is_last = pl.any_horizontal(flags).fill_null(False)
+            episode = is_last.shift(fill_value=False).cum_sum().cast(pl.String)
+            keys.append(table.select(episode.over(keys) if keys else episode).to_series())
         if not keys:
             return [], np.zeros(len(table), np.int64)
-        joined = pl.select(
-            pl.concat_str([key.fill_null("") for key in keys], separator=" / ")
-        ).to_series()
-        names = (
-            joined.unique()
-            .to_frame("name")
-            .sort(pl.col("name").cast(pl.Float64, strict=False), "name", nulls_last=True)["name"]
-        )
-        return names.to_list(), joined.cast(pl.Enum(names)).to_physical().to_numpy().astype(
-            np.int64
-        )
+        parts = [key.fill_null("") for key in keys]
+        joined = pl.select(name=pl.concat_str(parts, separator=" / "))
+        size = pl.col("name").cast(pl.Float64, strict=False)
+        names = joined.unique().sort(size, "name", nulls_last=True)["name"]
+        runs = joined["name"].cast(pl.Enum(names)).to_physical().cast(pl.Int64)
+        return names.to_list(), runs.to_numpy()
 
     def _times(self, table: pl.DataFrame, runs: Ints, mark: str | None) -> tuple[Floats, bool]:
         """Return each row's time, and whether those are days."""
-        column = next((c for c in self.columns if c.role in ("time", "date")), None)
-        if column is None:
-            counts = pl.DataFrame({"run": runs}).select(pl.int_range(pl.len()).over("run"))
-            return counts.to_numpy()[:, 0].astype(np.float64), False
-        cells, are_dates = table[column.name], column.role == "date"
-        if not are_dates and filled(cells).str.contains(COMPACT_DATE).all():
-            cells = (filled(cells) + "01").str.head(8).str.to_date("%Y%m%d", strict=False)
-            are_dates = True
-        times = parse(
-            cells, Column(cells.name, "date" if are_dates else "number", order=column.order), mark
-        )
-        if n_lost := times.null_count():
-            example = quoted(table[column.name].filter(times.is_null())[0] or "")
-            problem = f"{quoted(cells.name)} has no time in {count(n_lost, 'row')}, like {example}."
-            if n_lost > len(times) / 2:
-                raise ValueError(f"{problem} Write times as numbers, or like 2024-01-31 14:00.")
-            warnings.warn(f"{problem} Those are left out.", stacklevel=2)
-        return times.cast(pl.Float64).to_numpy(), are_dates
-
-    def _values(self, table: pl.DataFrame, mark: str | None) -> Floats:
-        numbers = [parse(table[name], Column(name, "number"), mark) for name in self.names("value")]
-        for read in numbers:
-            cells = table[read.name]
-            if cells.dtype == pl.String and len(
-                words := filled(cells).filter(read.is_null()).drop_nulls()
-            ):
-                warnings.warn(
-                    f"{quoted(read.name)} has {count(len(words), 'cell')} with no number, such as "
-                    f"{quoted(words[0])}. Those count as missing.",
-                    stacklevel=2,
-                )
-        return pl.DataFrame(numbers).to_numpy()
-
-    def _check(self, strides: Floats, times: Floats, clock: Clock) -> None:
-        """Refuse many rows in one step, or a far-off time that would stretch a series."""
-        if (strides - 1).sum() > MAX_EMPTY + 10 * len(strides):
-            before, after = clock.show(times[strides.argmax() - np.array([1, 0])])
-            raise ValueError(
-                f"In steps of {clock}, nearly all are missing, most of them between {before} and "
-                f"{after}. Correct those times, or give the parts different series names."
-            )
-        if len(shared := np.flatnonzero(strides == 0)):
-            problem = (
-                f"{count(len(shared), 'row')} fall in the same step of {clock} as the row before, "
-                f"first at {clock.show(times[shared[:1]])[0]}."
-            )
-            if len(shared) > max(1, REPEATS * len(strides)):
-                raise ValueError(
-                    f"{problem} Give the role series to the columns that tell such rows apart, put "
-                    "the whole time in one column, or sum the rows to regular steps."
-                )
-            warnings.warn(f"{problem} Their values are averaged.", stacklevel=2)
+        parts = [_time(table[c.name], c, mark) for c in self.columns if c.role in ("time", "date")]
+        if parts:
+            return np.sum([times for times, _ in parts], axis=0), parts[0][1]
+        counts = pl.DataFrame({"run": runs}).select(pl.int_range(pl.len()).over("run"))
+        return counts.to_numpy()[:, 0].astype(np.float64), False
 
 
 def as_log(table: Any) -> pl.DataFrame:
@@ -190,6 +133,55 @@ def _spread(cells: pl.Series) -> list[pl.Series]:
         return [cells]
     places = range(max(cells.list.len().fill_null(0)))
     return [cells.list.get(one, null_on_oob=True).alias(f"{cells.name}[{one}]") for one in places]
+
+
+def _time(cells: pl.Series, column: Column, mark: str | None) -> tuple[Floats, bool]:
+    if column.role == "date":
+        times, are_dates = parse(cells, column, mark), True
+    elif are_dates := filled(cells).str.contains(COMPACT_DATE).all():
+        days = (filled(cells) + "01").str.head(8).str.to_date("%Y%m%d", strict=False)
+        times = parse_dates(days, None)
+    else:
+        times = parse(cells, Column(cells.name, "number"), mark)
+    if n_lost := times.null_count():
+        example = quoted(cells.filter(times.is_null())[0] or "")
+        problem = f"{quoted(cells.name)} has no time in {count(n_lost, 'row')}, like {example}."
+        if n_lost > len(times) / 2:
+            raise ValueError(f"{problem} Write times as numbers, or like 2024-01-31 14:00.")
+        warnings.warn(f"{problem} Those are left out.", stacklevel=2)
+    return times.cast(pl.Float64).to_numpy(), are_dates
+
+
+def _values(cells: pl.Series, mark: str | None) -> pl.Series:
+    numbers = parse(cells, Column(cells.name, "number"), mark)
+    if len(words := filled(cells.filter(numbers.is_null())).drop_nulls()):
+        warnings.warn(
+            f"{quoted(cells.name)} has {count(len(words), 'cell')} with no number, such as "
+            f"{quoted(words[0])}. Those count as missing.",
+            stacklevel=2,
+        )
+    return numbers
+
+
+def _check_strides(strides: Floats, times: Floats, clock: Clock) -> None:
+    """Refuse many rows in one step, or a far-off time that would stretch a series."""
+    if (strides - 1).sum() > MAX_EMPTY + 10 * len(strides):
+        before, after = clock.show(times[strides.argmax() - np.array([1, 0])])
+        raise ValueError(
+            f"In steps of {clock}, nearly all are missing, most of them between {before} and "
+            f"{after}. Correct those times, or give the parts different series names."
+        )
+    if len(shared := np.flatnonzero(strides == 0)):
+        problem = (
+            f"{count(len(shared), 'row')} fall in the same step of {clock} as the row before, "
+            f"first at {clock.show(times[shared[:1]])[0]}."
+        )
+        if len(shared) > max(1, REPEATS * len(strides)):
+            raise ValueError(
+                f"{problem} Give the role series to the columns that tell such rows apart, put "
+                "the whole time in one column, or sum the rows to regular steps."
+            )
+        warnings.warn(f"{problem} Their values are averaged.", stacklevel=2)
 
 
 def _average(values: Floats, places: Ints) -> Floats:

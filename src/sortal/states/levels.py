@@ -86,10 +86,8 @@ class Levels:
 
     def paces(self, levels: Floats, earlier: Ints, later: Ints) -> Floats:
         """Return the pace of each jump between these steps, NaN where it passes no like step."""
-        n_passed, each = (
-            (later - earlier - 1)[:, None] // self.periods,
-            np.arange(len(self.columns)),
-        )
+        n_passed = (later - earlier - 1)[:, None] // self.periods
+        each = np.arange(len(self.columns))
         change = levels[later] - levels[later[:, None] - n_passed * self.periods, each]
         mean = change / np.where(n_passed, n_passed, np.nan)
         return ((mean - self.slopes) / RATE / self.spreads).astype(np.float32)
@@ -100,9 +98,8 @@ class Levels:
         A short past seldom shows such a change. Networks trained without it would ignore one.
         """
         offsets, rates = rng.normal(size=(2, n, 1, len(self.columns))) * rng.normal(size=(n, 1, 1))
-        return offsets + WANDER * rates * rng.normal(size=(n, length, len(self.columns))).cumsum(
-            axis=1
-        )
+        walks = rng.normal(size=(n, length, len(self.columns))).cumsum(axis=1)
+        return offsets + WANDER * rates * walks
 
     def restore(self, misses: Floats, paces: Floats, gaps: Ints, coming: Floats) -> Floats:
         """Turn the `misses` `(jumps, ..., n, d)` of a chain of jumps back into values."""
@@ -114,9 +111,8 @@ class Levels:
             latest: dict[int, tuple[int, Floats]] = {}  # by phase: its next step and that level
             for jump, step in enumerate(gaps.cumsum() - 1):
                 since, level = latest.get(step % p, (step % p, first[:, step % p]))
-                level = level + (step - since) // p * (
-                    slope + RATE * spread * paces[jump, ..., own]
-                )
+                gain = slope + RATE * spread * paces[jump, ..., own]  # at each like step passed
+                level = level + (step - since) // p * gain
                 miss = spread * misses[jump, ..., column]
                 values[jump, ..., column] = level + miss
                 latest[step % p] = step + p, level + RATE * miss + slope
@@ -125,9 +121,7 @@ class Levels:
 
 def _mean_change(column: Floats, period: int, runs: Ints) -> float:
     """The mean change over a period within runs, or NaN if none is known."""
-    changes = (
-        (column[period:] - column[:-period])[runs[period:] == runs[:-period]]
-        if period
-        else column[:0]
-    )
+    if not period:
+        return np.nan
+    changes = (column[period:] - column[:-period])[runs[period:] == runs[:-period]]
     return np.nan if np.isnan(changes).all() else float(np.nanmean(changes))

@@ -23,26 +23,19 @@ SHOWN_RUNS, SHOWN_FUTURES, SHOWN_PAST, SHOWN_AHEAD = 3, 3, 4, 10  # in a strip
 
 
 def draw_fans(figure: "Figure", recordings: Recordings, table: pl.DataFrame) -> "Figure":
-    """Draw a panel for each of the first series and columns of a table of quantiles."""
+    """Draw a panel for the first series and columns of a table of quantiles at horizons 1, 2, …."""
     n_columns = len(recordings.columns)
     n_panels, size = len(recordings) * n_columns, len(table) // len(recordings) // n_columns
     shown = min(n_panels, MAX_PANELS)
     across = 1 + (shown > 3) + (shown > 8)
-    figure.set_size_inches(
-        4 + 4.5 * across, 0.8 + (3.6 if shown == 1 else 2.4) * math.ceil(shown / across)
-    )
+    down = math.ceil(shown / across)
+    figure.set_size_inches(4 + 4.5 * across, max(4.4, 0.8 + 2.4 * down))
     for panel in range(shown):
-        ax, (run, column) = (
-            figure.add_subplot(math.ceil(shown / across), across, panel + 1),
-            divmod(panel, n_columns),
-        )
-        _draw_fan(ax, recordings, run, column, table.slice(panel * size, size).sort("horizon"))
-    figure.legend(
-        *figure.axes[0].get_legend_handles_labels(),
-        loc="outside lower center",
-        ncols=6,
-        frameon=False,
-    )
+        ax, rows = figure.add_subplot(down, across, panel + 1), table.slice(panel * size, size)
+        _draw_past(ax, recordings, *divmod(panel, n_columns), HISTORY * size)
+        _draw_fan(ax, rows)
+    key = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*key, loc="outside lower center", ncols=6, frameon=False)
     if shown < n_panels:
         figure.suptitle(f"The first {shown} of {n_panels:,} forecasts", fontsize=11)
     return figure
@@ -61,9 +54,8 @@ def draw_strips(
     (n_futures, n_runs), (height, width) = futures.shape[:2], futures.shape[3:5]
     margin = max(1, width // 16)
     down, across = height + margin, width + margin
-    sheet = np.full(
-        (n_runs * n_futures * down, (SHOWN_PAST + len(ahead)) * across, 3), 255, np.uint8
-    )
+    size = n_runs * n_futures * down, (SHOWN_PAST + len(ahead)) * across
+    sheet = np.full((*size, 3), 255, np.uint8)
 
     def paste(frame: NDArray[Any], row: int, column: int) -> None:
         pixels = as_bytes(intensities, frame[None].clip(intensities.low, intensities.high))[0]
@@ -89,43 +81,29 @@ def draw_strips(
     return figure
 
 
-def _draw_fan(
-    ax: "Axes", recordings: Recordings, run: int, column: int, rows: pl.DataFrame
-) -> None:
-    stop, n_past = recordings.stops[run], max(HISTORY * rows["horizon"][-1], MIN_HISTORY)
-    steps = np.arange(max(stop - n_past, recordings.starts[run]), stop)
-    past = recordings.steps[steps].reshape(len(steps), -1)[:, column]
-    ax.plot(recordings.times(steps).to_numpy(), past, ".-", color="#333", lw=1, ms=2, label="seen")
-    times, cuts, colour = (
-        rows["time"].to_numpy(),
-        rows.drop("series", "column", "time", "horizon").get_columns(),
-        COLOURS["generated"],
-    )
-    for place, (low, high) in enumerate(zip(cuts[: len(cuts) // 2], cuts[::-1], strict=False)):
-        style: dict[str, Any] = {"color": colour, "alpha": min(0.2 + 0.1 * place, 1)}
-        style["label"] = f"{float(low.name[1:]):g}% to {high.name[1:]}%"
-        if len(times) > 1:
-            ax.fill_between(times, low, high, lw=0, **style)
-        else:
-            ax.vlines(times, low, high, lw=6, **style)
-    if len(cuts) % 2:
-        middle = cuts[len(cuts) // 2]
-        ax.plot(
-            times,
-            middle,
-            ".-",
-            color=colour,
-            lw=1.2,
-            ms=2,
-            label="median" if middle.name == "q50" else middle.name,
-        )
+def _draw_past(ax: "Axes", recordings: Recordings, run: int, column: int, n_steps: int) -> None:
+    stop = recordings.stops[run]
+    steps = np.arange(max(stop - max(n_steps, MIN_HISTORY), recordings.starts[run]), stop)
+    times, past = recordings.times(steps), recordings.steps[steps].reshape(len(steps), -1)
+    ax.plot(times.to_numpy(), past[:, column], ".-", color="#333", lw=1, ms=2, label="seen")
     name = recordings.columns[column]
     title = drawable(name) if isinstance(name, str) else f"column {name}"
-    if len(recordings) > 1:
-        title = f"{drawable(recordings.names[run])}: {title}"
-    ax.set_title(title, fontsize=10)
+    owner = f"{drawable(recordings.names[run])}: " if len(recordings) > 1 else ""
+    ax.set_title(owner + title, fontsize=10)
     ax.spines[["top", "right"]].set_visible(False)
-    if rows["time"].dtype.is_temporal():
+    if times.dtype.is_temporal():
         from matplotlib.dates import ConciseDateFormatter
 
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+
+
+def _draw_fan(ax: "Axes", rows: pl.DataFrame) -> None:
+    times, colour = rows["time"].to_numpy(), COLOURS["generated"]
+    cuts = {f"{float(cut.name[1:]):g}%": cut for cut in rows.select("^q.*$")}
+    names, n_bands = list(cuts), len(cuts) // 2
+    for place, (low, high) in enumerate(zip(names[:n_bands], names[::-1], strict=False)):
+        band: dict[str, Any] = {"alpha": min(0.2 + 0.1 * place, 1), "label": f"{low} to {high}"}
+        band["lw"] = 6 if len(times) == 1 else 0  # one time has no area
+        ax.fill_between(times, cuts[low], cuts[high], color=colour, **band)
+    if len(cuts) % 2:
+        ax.plot(times, cuts[names[n_bands]], ".-", color=colour, lw=1.2, ms=2, label=names[n_bands])

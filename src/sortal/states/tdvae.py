@@ -33,7 +33,7 @@ from sortal.training import Trainer, sampler
 from sortal.types import Ints
 
 MAX_GAP, MAX_SEASON, MAX_COLUMNS = 1000, 10_000, 4096
-MAX_HORIZON = MAX_JUMPS = 100_000
+MAX_HORIZON = MAX_JUMPS = MAX_SAMPLES = 100_000
 MIN_STEPS = 10
 
 
@@ -145,23 +145,19 @@ class TDVAE(Model):
             )
         trainer, kept = Trainer(self.random_state, self.device, self.verbose), None
         if checkpoint is not None:
-            kept = Checkpoint(
-                Path(checkpoint), self._key(trainer, recordings.steps, recordings.lengths)
-            )
+            key = self._key(trainer, recordings.steps, recordings.lengths)
+            kept = Checkpoint(Path(checkpoint), key)
             kept.has_begun()  # another fit's is refused before any work
         form = (Frames if recordings.are_frames else Measures).fit(recordings, trainer.rng)
         windows = Windows.over(recordings, form, self.season, self.max_gap)
+        if not len(windows.anchors):
+            raise ValueError("No value changes from step to step, so there is nothing to learn.")
         names = "n_layers", "belief_size", "state_size", "n_steps", "learning_rate"
-        chosen = {
-            name: np.asarray(value).item() for name in names if (value := getattr(self, name))
-        }
-        recipe = replace(Recipe.suiting(windows), **chosen)
+        chosen = {name: np.asarray(getattr(self, name)).item() for name in names}
+        recipe = replace(Recipe.suiting(windows), **{n: one for n, one in chosen.items() if one})
         self.world_ = World(form, windows.levels, learn(windows, recipe, trainer, kept))
-        self.reader_, self.max_gap_, self.n_steps_ = (
-            recordings.reader,
-            windows.max_gap,
-            recipe.n_steps,
-        )
+        self.reader_ = recordings.reader
+        self.max_gap_, self.n_steps_ = windows.max_gap, recipe.n_steps
         self.seasons_ = np.zeros(0 if recordings.are_frames else form.n_inputs, np.int64)
         self.seasons_[windows.levels.columns] = windows.levels.periods
         return self
@@ -198,9 +194,8 @@ class TDVAE(Model):
 
         `context` is sequences or a belief. Horizon 1 is the step after its last.
         """
-        return self._gather(
-            context, list(_as_steps(horizons, "horizons")[:, None]), n_samples, random_state
-        )
+        chains = list(_as_steps(horizons, "horizons")[:, None])
+        return self._gather(context, chains, n_samples, random_state)
 
     def rollout(
         self, context: Any, gaps: ArrayLike, n_samples: int = 100, random_state: Any = 0
@@ -245,15 +240,14 @@ class TDVAE(Model):
         self, context: Any, chains: list[Ints], n_samples: int, random_state: Any
     ) -> NDArray[Any]:
         belief = self.believe(context)
-        return np.concatenate(
-            list(self._draw(belief, chains, n_samples, random_state, len(belief))), axis=1
-        )
+        blocks = self._draw(belief, chains, n_samples, random_state, n_held=len(belief))
+        return np.concatenate(list(blocks), axis=1)
 
     def _draw(
         self, belief: Belief, chains: list[Ints], n_samples: int, random_state: Any, n_held: int = 1
     ) -> Iterator[NDArray[Any]]:
         """`n_held` runs' samples are to be in memory at once."""
-        check_scalar(n_samples, "n_samples", Integral, min_val=1)
+        check_scalar(n_samples, "n_samples", Integral, min_val=1, max_val=MAX_SAMPLES)
         n_jumps = int(np.ceil(np.concatenate(chains) / self.max_gap_).sum())
         n_values = n_samples * n_held * n_jumps * math.prod(self.reader_.shape)
         if n_values > MAX_SAMPLE_VALUES or n_jumps > MAX_JUMPS:
@@ -268,7 +262,7 @@ class TDVAE(Model):
                 "Their forecasts are rough until they have.",
                 stacklevel=4,
             )
-        return self.world_.draw(belief, chains, n_samples, sampler(random_state))
+        return self.world_.draw(belief, chains, n_samples, sampler(random_state), self.verbose)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -278,12 +272,8 @@ class TDVAE(Model):
 
 def _as_steps(given: ArrayLike, name: str) -> Ints:
     steps = np.atleast_1d(given)
-    if (
-        steps.ndim > 1
-        or steps.dtype.kind not in "iuf"
-        or not len(steps)
-        or not ((steps >= 1) & (steps <= MAX_HORIZON) & (steps == steps.round())).all()
-    ):
+    are_numbers = steps.ndim == 1 and steps.size and steps.dtype.kind in "iuf"
+    if not (are_numbers and (steps == steps.round().clip(1, MAX_HORIZON)).all()):
         raise ValueError(
             f"{name} must be whole numbers from 1 to {MAX_HORIZON:,}; got {printable(given)}."
         )

@@ -78,25 +78,23 @@ class Windows:
         return np.setdiff1d(steps, self.recordings.starts, assume_unique=True)
 
     def draw(self, shape: Shape, trainer: Trainer) -> Batch:
+        """The gaps of jumps are uniform on a logarithmic scale."""
         rng, length = trainer.rng, self.length
-        anchors = self.anchors[
-            rng.integers(len(self.anchors), size=max(4, shape.n_steps // length))
-        ]
+        n_windows = max(4, shape.n_steps // length)
+        anchors = self.anchors[rng.integers(len(self.anchors), size=n_windows)]
         runs = self.recordings.runs[anchors]
         begins, stops = self.recordings.starts[runs], self.recordings.stops[runs]
         # A window lies as far along its run's spare room as the anchor does along the run.
-        room, along = (
-            (stops - begins - length).clip(min=0),
-            (anchors - begins) / (stops - 1 - begins),
-        )
+        room = (stops - begins - length).clip(min=0)
+        along = (anchors - begins) / (stops - 1 - begins)
         starts = np.minimum(begins + (room * along).round().astype(np.int64), anchors - 1)
         steps = np.minimum(starts[:, None] + np.arange(length), stops[:, None] - 1)
         inputs = self.inputs[steps]
-        strays = self.levels.stray(len(steps), length, rng)
+        strays = self.levels.stray(n_windows, length, rng)
         inputs[..., self.levels.columns] += strays
-        inputs[_lose_steps(len(steps), length, rng)] = np.nan
+        inputs[_lose_steps(n_windows, length, rng)] = np.nan
 
-        windows = rng.integers(len(steps), size=shape.n_neighbours + shape.n_jumps)
+        windows = rng.integers(n_windows, size=shape.n_neighbours + shape.n_jumps)
         spans = (stops - starts).clip(max=length)[windows]
         gaps = (np.minimum(spans, self.max_gap + 1) ** rng.random(len(spans))).astype(np.int64)
         gaps[: shape.n_neighbours] = 1
@@ -107,9 +105,8 @@ class Windows:
         given = self.recordings.steps[steps[decoded]], inputs.reshape(len(steps), -1)[decoded]
         paces = self.levels.paces(self.tracked, steps[earlier], steps[later])
         paces += (strays[windows, earlier % length] + strays[windows, later % length]) / 2
-        return Batch(
-            *map(trainer.tensor, (inputs, earlier, later, *self.form.targets(*given), paces))
-        )
+        arrays = inputs, earlier, later, *self.form.targets(*given), paces
+        return Batch(*map(trainer.tensor, arrays))
 
 
 def _lose_steps(n: int, length: int, rng: np.random.Generator) -> Bools:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from tqdm.auto import tqdm
 
 from sortal.nn.noise import normal
 from sortal.sequences.recordings import Recordings
@@ -62,23 +63,23 @@ class World:
 
     @torch.no_grad()
     def draw(
-        self, belief: Belief, chains: Sequence[Ints], n_samples: int, generator: torch.Generator
+        self,
+        belief: Belief,
+        chains: Sequence[Ints],
+        n_samples: int,
+        generator: torch.Generator,
+        verbose: bool,
     ) -> Iterator[NDArray[Any]]:
         """Follow each chain of gaps. Yield `(n_samples, runs, gaps, ...)`, a few runs at a time."""
         size = max(1, self._block_rows // n_samples)
-        for start in range(0, len(belief), size):
+        starts = range(0, len(belief), size)
+        for start in tqdm(starts, "Forecasting", leave=False, disable=not verbose, delay=1):
             runs = slice(start, start + size)
-            now, missed = (
-                self.network.state(as_tensor(belief.summaries[runs])),
-                belief.n_missed[runs],
-            )
-            starts = (
-                self._catch_up(now.sample(generator, n_samples), missed, generator) for _ in chains
-            )
-            paths = [
-                self._chain(*pair, belief.levels[runs], generator)
-                for pair in zip(starts, chains, strict=True)
-            ]
+            now, paths = self.network.state(as_tensor(belief.summaries[runs])), []
+            for gaps in chains:
+                states = now.sample(generator, n_samples)
+                states = self._catch_up(states, belief.n_missed[runs], generator)
+                paths.append(self._chain(states, gaps, belief.levels[runs], generator))
             yield np.moveaxis(np.concatenate(paths), 0, 2)
 
     @torch.no_grad()
@@ -124,12 +125,9 @@ class World:
     ) -> Iterator[tuple[Ints, Floats, Tensor]]:
         """Move `belief` through the recordings, yielding steps with their inputs and summaries."""
         for runs, steps in recordings.pieces(self._block_rows):
-            values = self.form.encode(
-                recordings.steps[steps.ravel()], recordings.seen[steps.ravel()]
-            )
-            inputs, levels = self.levels.track(
-                values.reshape(*steps.shape, -1), belief.levels[runs]
-            )
+            flat, coming = steps.ravel(), belief.levels[runs]
+            values = self.form.encode(recordings.steps[flat], recordings.seen[flat])
+            inputs, levels = self.levels.track(values.reshape(*steps.shape, -1), coming)
             memory = as_tensor(belief.vectors[None, runs]), as_tensor(belief.cells[None, runs])
             summaries, (vectors, cells) = self.network.believe(as_tensor(inputs), memory)
             belief.vectors[runs], belief.cells[runs] = vectors[0].numpy(), cells[0].numpy()
@@ -146,11 +144,8 @@ class World:
         """Jump over the missing steps that end a context. A belief would stay too sure in them."""
         for done in range(0, n_missed.max(), self.network.max_gap):
             gaps = as_tensor(n_missed - done)[:, None].float().clamp(max=self.network.max_gap)
-            states = (
-                self.network.jump(states, gaps.clamp(min=1))
-                .sample(generator)
-                .where(gaps > 0, states)
-            )
+            later = self.network.jump(states, gaps.clamp(min=1)).sample(generator)
+            states = later.where(gaps > 0, states)
         return states
 
     def _chain(
@@ -170,6 +165,5 @@ class World:
                 paces.append((mean + log_scale.exp() * normal(generator, *mean.shape)).numpy())
         values = self.levels.restore(torch.stack(misses).numpy(), np.array(paces), jumps, levels)
         asked = values[n_jumps.cumsum() - 1]
-        return self.form.decode(asked.reshape(-1, asked.shape[-1])).reshape(
-            *asked.shape[:-1], *self.form.shape
-        )
+        steps = self.form.decode(asked.reshape(-1, asked.shape[-1]))
+        return steps.reshape(*asked.shape[:-1], *self.form.shape)
