@@ -4,6 +4,7 @@ All three share the belief network, transition, decoder, optimiser and number of
 about as many frames in each. The bound is on each frame after the first of a new game.
 """
 
+from dataclasses import replace
 from itertools import repeat
 
 import numpy as np
@@ -42,7 +43,7 @@ def baseline(encode, training, test, seed):
     trainer, recordings = Trainer(seed, "cpu"), TDVAE().read(training, fitting=True)
     form = Frames.fit(recordings, trainer.rng)
     windows = Windows.over(recordings, form, None, 1)
-    recipe = Recipe.suiting(windows)
+    recipe = replace(Recipe.suiting(windows), n_steps=N_STEPS)
     belief, state, width = sizes = recipe.belief_size, recipe.state_size, recipe.width
     network = Dynamics(form.n_inputs, form.n_outputs, 0, *sizes, 2, 1)
     head = GaussianHead(state + 2 * belief, width, state, 2, gain=0.5)

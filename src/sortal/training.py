@@ -81,7 +81,7 @@ class Trainer:
     """The device and randomness of one fit. It never touches a global generator or setting."""
 
     def __init__(self, random_state: Any = 0, device: str = "auto", verbose: bool = False) -> None:
-        seed = int(check_random_state(random_state).randint(2**31 - 1))
+        seed = _seed(random_state)
         self.device = choose_device(device)
         self.verbose = verbose
         self.rng = np.random.default_rng(seed)
@@ -203,9 +203,12 @@ def _finite_values(terms: Mapping[str, Tensor], step: int) -> dict[str, float]:
 
 def sampler(random_state: Any) -> torch.Generator:
     """Return the randomness of a fitted model's draws. None is fresh, and leaves NumPy's alone."""
-    return Trainer(
-        np.random.RandomState() if random_state is None else random_state, "cpu"
-    ).generator
+    source = np.random.RandomState() if random_state is None else random_state
+    return torch.Generator().manual_seed(_seed(source))
+
+
+def _seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def choose_device(name: str) -> torch.device:

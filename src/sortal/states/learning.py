@@ -14,7 +14,9 @@ from sortal.states.networks import FEW_INPUTS, Dynamics
 from sortal.states.windows import Batch, Shape, Windows
 from sortal.training import Adam, Trainer, Update, one_cycle
 
-WARM_UP = 0.03  # as a share of training; in a long one, states settle in a form that jumps badly
+# States are charged for only by degrees. With too short a warm-up the decoder learns to do without
+# them, and in too long a one they settle in a form that jumps badly.
+WARM_UP_STEPS, WARM_UP_SHARES = 75, (0.03, 0.25)
 
 
 @dataclass(frozen=True)
@@ -81,14 +83,14 @@ def describe_update(
     network: nn.Module, terms: Callable[[Batch], dict[str, Tensor]], recipe: Recipe
 ) -> Update[Batch]:
     """Return the optimiser's settings and the terms' weights."""
+    share = float(np.clip(WARM_UP_STEPS / recipe.n_steps, *WARM_UP_SHARES))
+
+    def warm_up(progress: float) -> float:
+        return min(1.0, 0.02 + progress / share)
+
     return Update(
         list(network.parameters()),
         terms,
         Adam(recipe.learning_rate, (0.9, 0.99), schedule=one_cycle, max_norm=1.0),
-        {"step": _warm_up, "jump": _warm_up, "crps": recipe.crps_weight},
+        {"step": warm_up, "jump": warm_up, "crps": recipe.crps_weight},
     )
-
-
-def _warm_up(progress: float) -> float:
-    """Charge for the states only by degrees, or the decoder would learn to do without them."""
-    return min(1.0, 0.02 + progress / WARM_UP)
