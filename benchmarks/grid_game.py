@@ -14,8 +14,7 @@ from common import arguments, print_table, timed
 from sortal import TDVAE, datasets
 from sortal.states.forms import Frames
 from sortal.states.gaussians import GaussianHead
-from sortal.states.learning import Recipe, describe_update
-from sortal.states.networks import Dynamics
+from sortal.states.learning import Recipe, build, describe_update
 from sortal.states.windows import Windows
 from sortal.training import Trainer
 
@@ -44,10 +43,9 @@ def baseline(encode, training, test, seed):
     form = Frames.fit(recordings, trainer.rng)
     windows = Windows.over(recordings, form, None, 1)
     recipe = replace(Recipe.suiting(windows), n_steps=N_STEPS)
-    belief, state, width = sizes = recipe.belief_size, recipe.state_size, recipe.width
-    network = Dynamics(form.n_inputs, form.n_outputs, 0, *sizes, 2, 1)
-    head = GaussianHead(state + 2 * belief, width, state, 2, gain=0.5)
-    parts = trainer.start(torch.nn.ModuleList([network, head]))
+    network, size = build(windows, recipe, trainer), recipe.state_size
+    head = GaussianHead(size + 2 * recipe.belief_size, recipe.width, size, 2, gain=0.5)
+    parts = torch.nn.ModuleList([network, trainer.start(head)])
 
     def terms(games):
         steps = np.vstack(games)
@@ -58,7 +56,7 @@ def baseline(encode, training, test, seed):
         )
         summaries = network.believe(inputs)[0].transpose(0, 1).float()
         states, certainty = encode(network, head, summaries, trainer.generator)
-        fits = form.log_likelihood(network.decoder(states[1:]), targets.transpose(0, 1)[1:])
+        fits = form.log_likelihood(network.emit(states[1:]), targets.transpose(0, 1)[1:])
         surprise = certainty[1:] - network.jump(states[:-1], ONE).log_density(states[1:])
         return {"decoding": -fits.mean(), "step": surprise.mean()}
 

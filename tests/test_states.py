@@ -27,7 +27,7 @@ def windows_over(runs, season="auto", max_gap=None):
 
 
 def small_network(n_layers=2):
-    network = Trainer(0, "cpu").start(Dynamics(1, 2, 0, 8, 4, 8, n_layers, 10))
+    network = Trainer(0, "cpu").start(Dynamics(1, 1, 1, 0, 8, 4, 8, n_layers, 10))
     for head in (network.belief, network.transition, network.smoothing)[: 3 * (n_layers - 1)]:
         head.to_lower.weight.data *= 10  # so that the layers matter to each other
     return network
@@ -70,7 +70,7 @@ def test_the_loss_is_the_published_one(n_layers):
     z1 = smoothed.sample(generator)
     slow = kl_divergence(normal(smoothed, z1), normal(first, z1)).sum()
     slow += (normal(second, z2).log_prob(z2) - normal(network.jump(z1, gap), z2).log_prob(z2)).sum()
-    slow -= windows.form.log_likelihood(network.decoder(z2), batch.targets)[batch.known].sum()
+    slow -= windows.form.log_likelihood(network.emit(z2), batch.targets)[batch.known].sum()
 
     assert ours.item() == pytest.approx(slow.item() / 50, rel=1e-5)
     weights = list(network.parameters())

@@ -68,7 +68,11 @@ class Measures:
 
     @property
     def n_outputs(self) -> int:
-        return 2 * len(self.mean)
+        return len(self.mean)
+
+    @property
+    def n_noises(self) -> int:
+        return len(self.mean)
 
     def encode(self, steps: NDArray[Any], seen: Bools) -> Floats:
         """Steps → the inputs of the belief network, NaN where missing."""
@@ -102,7 +106,7 @@ class Measures:
     def _gaussian(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_scale = outputs.chunk(2, dim=-1)
         least = as_tensor(self.blurs).to(outputs.device).log()
-        return mean, bounded(log_scale - 1).logaddexp(least)
+        return mean, bounded(log_scale).logaddexp(least)
 
 
 @dataclass(frozen=True)
@@ -135,6 +139,10 @@ class Frames:
     @property
     def n_outputs(self) -> int:
         return math.prod(self.intensities.shape)
+
+    @property
+    def n_noises(self) -> int:
+        return 0
 
     def encode(self, steps: NDArray[Any], seen: Bools) -> Floats:
         inputs = as_tensor(self._values(steps) - self.mean) @ as_tensor(self.directions)

@@ -39,7 +39,7 @@ class Recipe:
         if form.n_inputs <= FEW_INPUTS:
             return cls(
                 belief_size=64,
-                state_size=12,
+                state_size=16,
                 width=64,
                 batch=Shape(n_steps=min(size, 3600), n_neighbours=256, n_jumps=512, n_scored=512),
                 crps_weight=30.0,
@@ -65,10 +65,7 @@ def learn(
     form, shape = windows.form, recipe.batch
     if windows.max_gap == 1:
         shape = replace(shape, n_jumps=0, n_scored=0)
-    sizes = recipe.belief_size, recipe.state_size, recipe.width, recipe.n_layers, windows.max_gap
-    network = trainer.start(
-        Dynamics(form.n_inputs, form.n_outputs, len(windows.levels.columns), *sizes)
-    )
+    network = build(windows, recipe, trainer)
 
     def terms(batch: Batch) -> dict[str, Tensor]:
         return objective.terms(network, form, batch, shape.n_neighbours, trainer.generator)
@@ -77,6 +74,17 @@ def learn(
     batches = (windows.draw(shape, trainer) for _ in repeat(None))
     trainer.train([update], batches, recipe.n_steps, "TDVAE", checkpoint=checkpoint)
     return network.eval().cpu()
+
+
+def build(windows: Windows, recipe: Recipe, trainer: Trainer) -> Dynamics:
+    """Return new networks, tuned to the recordings' spectrum."""
+    form, n_levels = windows.form, len(windows.levels.columns)
+    sizes = recipe.belief_size, recipe.state_size, recipe.width, recipe.n_layers, windows.max_gap
+    network = trainer.start(
+        Dynamics(form.n_inputs, form.n_outputs, form.n_noises, n_levels, *sizes)
+    )
+    network.tune(windows.draw(Shape(10 * recipe.batch.n_steps, 1, 0, 0), trainer).inputs)
+    return network
 
 
 def describe_update(

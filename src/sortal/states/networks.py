@@ -10,7 +10,7 @@ from torch.nn.functional import logsigmoid
 from sortal.nn.networks import Dense, Memory
 from sortal.states.gaussians import GaussianHead, Layered, Shortcut, bounded
 
-GAP_FEATURES = 9
+GAP_FEATURES = 13
 FEW_INPUTS = 32  # more than this pass through a layer on their way to the memory
 LARGEST_INPUT = 30.0  # standard deviations
 TURNING = 0.1  # radians a step, for each unit by which a state changes a frequency
@@ -28,6 +28,7 @@ class Dynamics(nn.Module):
         self,
         n_inputs: int,
         n_outputs: int,
+        n_noises: int,
         n_levels: int,
         belief_size: int,
         state_size: int,
@@ -36,9 +37,9 @@ class Dynamics(nn.Module):
         max_gap: int,
     ) -> None:
         super().__init__()
-        self.settings = {"n_inputs": n_inputs, "n_outputs": n_outputs, "n_levels": n_levels}
+        self.settings = {"n_inputs": n_inputs, "n_outputs": n_outputs, "n_noises": n_noises}
         self.settings |= {"belief_size": belief_size, "state_size": state_size, "width": width}
-        self.settings |= {"n_layers": n_layers, "max_gap": max_gap}
+        self.settings |= {"n_levels": n_levels, "n_layers": n_layers, "max_gap": max_gap}
         self.max_gap, n_pairs, is_wide = max_gap, state_size // 2, n_inputs > FEW_INPUTS
         n_signals = belief_size if is_wide else 2 * n_inputs
         self.senses = nn.Sequential(
@@ -52,12 +53,26 @@ class Dynamics(nn.Module):
         self.belief = head(belief_size + n_signals, gain=0.5)
         self.transition = head(2 * state_size + GAP_FEATURES, gain=0.1)
         self.smoothing = head(6 * state_size + GAP_FEATURES, gain=0.1)
-        self.frequencies = nn.Parameter(torch.logspace(-1.7, 0, n_pairs))
+        self.frequencies = nn.Parameter(torch.zeros(n_pairs))
         self.log_damping = nn.Parameter(torch.full((n_pairs,), -4.0))
         self.detuning = Shortcut(state_size, [64], n_pairs, gain=0.02)
         self.decoder = Shortcut(state_size, [width] * (1 + is_wide), n_outputs, gain=0.3)
+        self.log_noises = nn.Parameter(torch.full((n_noises,), -2.0))
         if n_levels:
             self.pacer = Shortcut(2 * state_size + GAP_FEATURES, [32], 2 * n_levels, gain=0.02)
+
+    @torch.no_grad()
+    def tune(self, inputs: Tensor) -> None:
+        """Spread the first frequencies over the spectrum of `inputs`: training moves them little."""
+        taper = torch.hann_window(inputs.shape[1] + 1, device=inputs.device)[1:, None]
+        waves = torch.fft.rfft(taper * inputs.nan_to_num(), 2 * inputs.shape[1], dim=1)
+        amplitudes, n = (
+            waves.abs().square().mean(dim=(0, 2)).sqrt().cumsum(0),
+            len(self.frequencies),
+        )
+        shares = (torch.arange(n, device=inputs.device) + 0.5) / n
+        places = torch.searchsorted(amplitudes, shares * amplitudes[-1])
+        self.frequencies.copy_(places * math.pi / inputs.shape[1])
 
     def believe(
         self, inputs: Tensor, memory: tuple[Tensor, Tensor] | None = None
@@ -93,6 +108,13 @@ class Dynamics(nn.Module):
         mean = mean + change.mean * before.log_scale.detach().clamp(max=0).exp()
         return replace(change, mean=mean, log_scale=before.log_scale + logsigmoid(-trust) / 2)
 
+    def emit(self, states: Tensor) -> Tensor:
+        """p_D(x | z): the decoder's outputs, followed by the log-scale of any noise on each.
+
+        Noise that depended on the state would pass off whatever is hard to learn as chance.
+        """
+        return torch.cat([self.decoder(states), self.log_noises.expand(*states.shape[:-1], -1)], -1)
+
     def pace(self, earlier: Tensor, later: Tensor, gaps: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and log-scale of the average miss of the steps jumped over. See `levels`."""
         inputs = torch.cat([earlier, later, self._describe(gaps, later)], dim=-1)
@@ -107,9 +129,9 @@ class Dynamics(nn.Module):
         return gaps.log() / math.log1p(self.max_gap)
 
     def _describe(self, gaps: Tensor, like: Tensor) -> Tensor:
-        reach = self._reach(gaps)
-        bumps = (-(4 * reach - torch.arange(5, device=gaps.device)).square()).exp()
-        features = torch.cat([bumps, gaps == 1, 2 * reach - 1, gaps / self.max_gap, 1 / gaps], -1)
+        reach, five = self._reach(gaps), torch.arange(5, device=gaps.device)
+        bumps, is_short = (-(4 * reach - five).square()).exp(), gaps == five + 1
+        features = torch.cat([bumps, is_short, 2 * reach - 1, gaps / self.max_gap, 1 / gaps], -1)
         return features.expand(*like.shape[:-1], -1)
 
 

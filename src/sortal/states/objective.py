@@ -38,13 +38,13 @@ def terms(
     costs = smoothed.divergence(before, earlier) + surprise
 
     near, far = slice(n_neighbours), slice(n_neighbours, len(batch.targets))
-    fits = form.log_likelihood(network.decoder(later[near]), batch.targets[near])
+    fits = form.log_likelihood(network.emit(later[near]), batch.targets[near])
     losses = {"decoding": -(fits * batch.known[near]).sum(dim=1).mean(), "step": costs[near].mean()}
     if n > n_neighbours:
         losses["jump"] = costs[n_neighbours:].mean()
     if len(batch.targets) > n_neighbours:
         states = network.jump(before[far].sample(generator, 2), gaps[far]).sample(generator)
-        one, other = form.realise(network.decoder(states), generator)
+        one, other = form.realise(network.emit(states), generator)
         scores = paired_crps(one, other, batch.targets[far]) * batch.known[far]
         losses["crps"] = scores.sum(dim=1).mean()
     if batch.paces.shape[1]:

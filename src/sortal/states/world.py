@@ -101,7 +101,7 @@ class World:
             weights = []
             for _ in range(n_draws):
                 states, ratios = log_weights(network, before, after, generator)
-                fits = form.log_likelihood(network.decoder(states), as_tensor(targets))
+                fits = form.log_likelihood(network.emit(states), as_tensor(targets))
                 weights.append(ratios + (fits * as_tensor(known)).sum(dim=1))
             factors = form.log_factor(given)
             factors[:, self.levels.columns] -= np.log(self.levels.spreads)
@@ -159,7 +159,7 @@ class World:
         )
         for jump in torch.from_numpy(jumps).float()[:, None]:
             earlier, states = states, network.jump(states, jump).sample(generator)
-            misses.append(self.form.realise(network.decoder(states), generator))
+            misses.append(self.form.realise(network.emit(states), generator))
             if len(self.levels.columns):
                 mean, log_scale = network.pace(earlier, states, jump)
                 paces.append((mean + log_scale.exp() * normal(generator, *mean.shape)).numpy())
