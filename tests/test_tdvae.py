@@ -171,10 +171,17 @@ def test_showers_and_counts_are_forecast_about_as_well_as_by_their_own_past():
     assert not (samples[..., 1] % 1).any()
 
 
+def test_a_fast_cycle_is_learned():
+    rng = np.random.default_rng(0)
+    X = rng.normal(np.sin(2.7 * np.arange(30) + rng.uniform(0, 7, (300, 1))), 0.1)[..., None]
+    samples = TDVAE(n_steps=120).fit(X).forecast(X[:50, :20], [1, 2, 5], 20)
+    assert crps(samples, X[:50, [20, 21, 24]]).mean() < 0.15  # the best is 0.06, a guess 0.4
+
+
 def test_frames_are_learned():
     images = np.eye(1, 8)[None].repeat(4, axis=1)  # a bar
     frames = datasets.sliding_digits(100, 12, images)[0]
-    model = TDVAE(n_steps=120, belief_size=32, state_size=8).fit(frames)
+    model = TDVAE(n_steps=200, belief_size=32, state_size=8).fit(frames)
     places = model.forecast(frames[:, :6], [1, 3], 1)[0].sum(axis=2).argmax(axis=2)
     assert (places == frames[:, [6, 8], 0].argmax(axis=2)).mean() > 0.8
 

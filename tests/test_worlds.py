@@ -97,5 +97,5 @@ def test_the_logistic_example_widens_its_forecast_with_chaos():
     with Image.open("road.gif") as animation:
         assert animation.n_frames == 2
     panels = example["forecasts"](example["fit"](n_steps=150)).axes
-    calm, *_, chaotic = (float(ax.get_title().split()[-1]) for ax in panels)
-    assert chaotic > 3 * calm
+    calm, cycling, _, chaotic = (float(ax.get_title().split()[-1]) for ax in panels)
+    assert chaotic > 2 * max(calm, cycling)

@@ -42,7 +42,7 @@ class Recipe:
                 state_size=16,
                 width=64,
                 batch=Shape(n_steps=min(size, 3600), n_neighbours=256, n_jumps=512, n_scored=512),
-                crps_weight=30.0,
+                crps_weight=130.0,
                 learning_rate=0.02,
                 n_steps=int(np.clip(6 * math.sqrt(size), 100, 3000)),
             )
@@ -52,7 +52,7 @@ class Recipe:
             state_size=32,
             width=256,
             batch=Shape(n_steps=min(size, 1440), n_neighbours=256, n_jumps=384, n_scored=64),
-            crps_weight=0.04,
+            crps_weight=0.06,
             learning_rate=0.004,
             n_steps=int(np.clip(30 * math.sqrt(size), 300, longest)),
         )

@@ -63,7 +63,7 @@ class Dynamics(nn.Module):
 
     @torch.no_grad()
     def tune(self, inputs: Tensor) -> None:
-        """Spread the first frequencies over the spectrum of `inputs`: training moves them little."""
+        """Spread the frequencies over the spectrum of `inputs`: training finds no far ones."""
         taper = torch.hann_window(inputs.shape[1] + 1, device=inputs.device)[1:, None]
         waves = torch.fft.rfft(taper * inputs.nan_to_num(), 2 * inputs.shape[1], dim=1)
         amplitudes, n = (

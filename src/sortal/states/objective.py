@@ -19,6 +19,8 @@ from sortal.states.gaussians import Layered
 from sortal.states.networks import Dynamics
 from sortal.states.windows import Batch
 
+SHORT = 15  # steps; the scores of shorter jumps count more, being smaller
+
 
 def terms(
     network: Dynamics, form: Form, batch: Batch, n_neighbours: int, generator: torch.Generator
@@ -46,7 +48,8 @@ def terms(
         states = network.jump(before[far].sample(generator, 2), gaps[far]).sample(generator)
         one, other = form.realise(network.emit(states), generator)
         scores = paired_crps(one, other, batch.targets[far]) * batch.known[far]
-        losses["crps"] = scores.sum(dim=1).mean()
+        weights = 1 + SHORT / gaps[far]
+        losses["crps"] = (scores * weights).sum() / weights.sum()
     if batch.paces.shape[1]:
         pace = network.pace(earlier.detach(), later.detach(), gaps)
         fits = gaussian_log_density(batch.paces.nan_to_num(), *pace) * ~batch.paces.isnan()
