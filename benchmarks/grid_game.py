@@ -47,13 +47,14 @@ def baseline(encode, training, test, seed):
     head = GaussianHead(size + 2 * recipe.belief_size, recipe.width, size, 2, gain=0.5)
     parts = torch.nn.ModuleList([network, trainer.start(head)])
 
-    def terms(games):
+    def prepare(games):
         steps = np.vstack(games)
         inputs = form.encode(steps, np.ones(len(steps), bool))
-        targets = form.targets(steps, inputs)[0]
-        inputs, targets = (
-            trainer.tensor(a).unflatten(0, games.shape[:2]) for a in (inputs, targets)
-        )
+        arrays = inputs, form.targets(steps, inputs)[0]
+        return [trainer.tensor(array).unflatten(0, games.shape[:2]) for array in arrays]
+
+    def terms(batch):
+        inputs, targets = batch
         summaries = network.believe(inputs)[0].transpose(0, 1).float()
         states, certainty = encode(network, head, summaries, trainer.generator)
         fits = form.log_likelihood(network.emit(states[1:]), targets.transpose(0, 1)[1:])
@@ -61,10 +62,10 @@ def baseline(encode, training, test, seed):
         return {"decoding": -fits.mean(), "step": surprise.mean()}
 
     n_games = round(recipe.batch.n_neighbours / (training.shape[1] - 1))
-    batches = (trainer.rng.choice(training, n_games) for _ in repeat(None))
+    batches = (prepare(trainer.rng.choice(training, n_games)) for _ in repeat(None))
     trainer.train([describe_update(parts, terms, recipe)], batches, N_STEPS, "")
     with torch.no_grad():
-        return float(sum(terms(test).values()))
+        return float(sum(terms(prepare(test)).values()))
 
 
 def tdvae(training, test, seed):
