@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from sortal.checkpoints import Checkpoint
 from sortal.states import objective
+from sortal.states.forms import Measures
 from sortal.states.networks import FEW_INPUTS, Dynamics
 from sortal.states.windows import Batch, Shape, Windows
 from sortal.training import Adam, Trainer, Update, one_cycle
@@ -77,13 +78,14 @@ def learn(
 
 
 def build(windows: Windows, recipe: Recipe, trainer: Trainer) -> Dynamics:
-    """Return new networks, tuned to the recordings' spectrum."""
+    """Return new networks, tuned to the spectrum of any measurements."""
     form, n_levels = windows.form, len(windows.levels.columns)
     sizes = recipe.belief_size, recipe.state_size, recipe.width, recipe.n_layers, windows.max_gap
     network = trainer.start(
         Dynamics(form.n_inputs, form.n_outputs, form.n_noises, n_levels, *sizes)
     )
-    network.tune(windows.draw(Shape(10 * recipe.batch.n_steps, 1, 0, 0), trainer).inputs)
+    if isinstance(form, Measures):  # in frames, a slow motion has fast harmonics, which mislead
+        network.tune(windows.draw(Shape(10 * recipe.batch.n_steps, 1, 0, 0), trainer).inputs)
     return network
 
 

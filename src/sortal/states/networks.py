@@ -53,7 +53,7 @@ class Dynamics(nn.Module):
         self.belief = head(belief_size + n_signals, gain=0.5)
         self.transition = head(2 * state_size + GAP_FEATURES, gain=0.1)
         self.smoothing = head(6 * state_size + GAP_FEATURES, gain=0.1)
-        self.frequencies = nn.Parameter(torch.zeros(n_pairs))
+        self.frequencies = nn.Parameter(torch.logspace(-1.7, 0, n_pairs))
         self.log_damping = nn.Parameter(torch.full((n_pairs,), -4.0))
         self.detuning = Shortcut(state_size, [64], n_pairs, gain=0.02)
         self.decoder = Shortcut(state_size, [width] * (1 + is_wide), n_outputs, gain=0.3)
