@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from sortal.labels.semisupervised import SemiSupervisedGAN
     from sortal.labels.suggesting import suggest_labels
     from sortal.loading import load
+    from sortal.plans.base import NoWayError, NoWayWarning
+    from sortal.plans.causal import CausalInfoGAN
+    from sortal.plans.planner import Planner
     from sortal.report.cloud import write_latent_page
     from sortal.report.findings import describe
     from sortal.report.judge import score_generator
@@ -31,6 +34,7 @@ __all__ = [
     "IMSAT",
     "TDVAE",
     "VAE",
+    "CausalInfoGAN",
     "Clusterer",
     "ElasticInfoGAN",
     "FewLabelClassifier",
@@ -38,6 +42,9 @@ __all__ = [
     "Hasher",
     "Index",
     "InfoGAN",
+    "NoWayError",
+    "NoWayWarning",
+    "Planner",
     "SemiSupervisedGAN",
     "datasets",
     "describe",
@@ -52,6 +59,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "CausalInfoGAN": "plans.causal",
     "Clusterer": "kinds.clusterer",
     "ElasticInfoGAN": "generators.elastic",
     "FewLabelClassifier": "labels.classifier",
@@ -61,6 +69,9 @@ _HOMES = {
     "Index": "codes.index",
     "IMSAT": "kinds.imsat",
     "InfoGAN": "generators.infogan",
+    "NoWayError": "plans.base",
+    "NoWayWarning": "plans.base",
+    "Planner": "plans.planner",
     "SemiSupervisedGAN": "labels.semisupervised",
     "TDVAE": "states.tdvae",
     "VAE": "generators.vae",

@@ -29,6 +29,7 @@ BLOCK_VALUES = 2**20  # input values worked on at once
 BLOCK_ROWS = 2048
 IMAGE_GROWTH = 8  # how much larger an image gets on its way to features
 TILE = 16  # rows
+MAX_SIDE = 128  # of an image that a network makes or follows
 
 Answer = TypeVar("Answer", bound=NDArray[Any] | tuple[NDArray[Any], ...])
 

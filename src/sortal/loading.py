@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sortal import storage
 from sortal.codes import folders
@@ -43,6 +43,14 @@ from sortal.labels.regressor import FewLabelRegressor
 from sortal.labels.semisupervised import Lens, SemiSupervisedGAN
 from sortal.nn.generative import Decoder, Recogniser
 from sortal.nn.networks import Coder, Head, ImageEncoder, Perceptron
+from sortal.plans.abstractions import Binary, Continuous, OneHot
+from sortal.plans.base import Extent
+from sortal.plans.causal import CausalInfoGAN
+from sortal.plans.chart import Chart
+from sortal.plans.drafts import Imagination, PairCritic
+from sortal.plans.pairs import Pairs
+from sortal.plans.planner import Planner
+from sortal.plans.roadmap import Roadmap
 from sortal.sequences.arrays import StepReader
 from sortal.sequences.clocks import Clock
 from sortal.sequences.films import FilmReader
@@ -54,10 +62,13 @@ from sortal.states.tdvae import TDVAE
 from sortal.states.world import World
 from sortal.types import State
 
+Wanted = TypeVar("Wanted", bound=Model)
+
 # Files name these classes and their fields. Renaming one needs a new format and a migration.
 ESTIMATORS: dict[str, type[Model]] = {
     kind.__name__: kind
     for kind in (
+        CausalInfoGAN,
         Clusterer,
         ElasticInfoGAN,
         FewLabelClassifier,
@@ -66,6 +77,7 @@ ESTIMATORS: dict[str, type[Model]] = {
         Hasher,
         IMSAT,
         InfoGAN,
+        Planner,
         SemiSupervisedGAN,
         TDVAE,
         VAE,
@@ -73,19 +85,23 @@ ESTIMATORS: dict[str, type[Model]] = {
 }
 PARTS = [
     ArrayReader,
+    Binary,
     Block,
     Bumps,
     Category,
     Cells,
+    Chart,
     Clock,
     Coder,
     Column,
     ColumnScaling,
     Compressor,
+    Continuous,
     Decoder,
     Destinations,
     Dynamics,
     EdgeComponents,
+    Extent,
     Fields,
     FilmReader,
     FixedBasis,
@@ -93,6 +109,7 @@ PARTS = [
     Head,
     ImageEncoder,
     ImageFeatures,
+    Imagination,
     Intensities,
     Latents,
     LearnedBasis,
@@ -101,6 +118,9 @@ PARTS = [
     LogReader,
     Measures,
     Novelty,
+    OneHot,
+    PairCritic,
+    Pairs,
     Perceptron,
     PhotoEncoder,
     Pixels,
@@ -110,6 +130,7 @@ PARTS = [
     Pretrained,
     Projection,
     Recogniser,
+    Roadmap,
     RowReader,
     SentenceEncoder,
     SparseProjection,
@@ -141,6 +162,13 @@ def load(path: str | PathLike[str], *, encoder: str | PathLike[str] | None = Non
     if "hasher" in state:
         return Index._restore(_rebuild(state["hasher"], file), state, file.parent)
     return _rebuild(state, file)
+
+
+def load_as(path: Path, kind: type[Wanted], lack: str) -> Wanted:
+    """Load a model of one `kind`. Of any other, say that it has this `lack`."""
+    if not isinstance(model := load(path), kind):
+        raise ValueError(f"{path} is a {type(model).__name__}, which {lack}.")
+    return model
 
 
 def _rebuild(state: State, path: Path) -> Any:

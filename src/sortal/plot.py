@@ -18,6 +18,8 @@ from sortal.generators.pictures import portray
 from sortal.generators.vae import VAE
 from sortal.kinds.clusterer import Clusterer
 from sortal.messages import drawable
+from sortal.plans.base import Planning
+from sortal.plans.pictures import draw_plan
 from sortal.report.cloud import Cloud
 from sortal.report.findings import TYPICAL, Findings
 from sortal.report.truth import Truth, diagonal_order
@@ -31,6 +33,7 @@ __all__ = [
     "examples",
     "forecast",
     "latent",
+    "plan",
     "samples",
     "sizes",
     "traversal",
@@ -138,6 +141,13 @@ def forecast(model: TDVAE, context: Any, horizon: int) -> Figure:
         futures = model.forecast(recordings, horizons, SHOWN_FUTURES)
         return draw_strips(figure, recordings, form.intensities, futures, horizons)
     return draw_fans(figure, recordings, model.quantiles(recordings, horizons))
+
+
+def plan(model: Planning, stops: Any) -> Figure:
+    """Draw what `model.plan` returned: a way across a map, or a strip of frames."""
+    if stops is None:
+        raise ValueError("There is no plan to draw.")
+    return draw_plan(pyplot.figure(layout="constrained"), model, np.asarray(stops))
 
 
 def _axes(ax: Axes | None, width: float, height: float) -> Axes:

@@ -12,6 +12,7 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Bytes: TypeAlias = NDArray[np.uint8]
+Places: TypeAlias = NDArray[np.complexfloating[Any, Any]]  # in a plane
 
 #: Checked input: vectors `(n, d)`, dense or sparse, or images `(n, h, w)` or `(n, h, w, c)`.
 Items: TypeAlias = NDArray[Any] | csr_array

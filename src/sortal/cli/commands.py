@@ -12,7 +12,7 @@ from sortal.atomic import replace_files
 from sortal.cli import printing
 from sortal.cli.answers import answer_csv, answer_table
 from sortal.cli.columns import fitting_roles, given_roles, item_ids, new_items
-from sortal.cli.recordings import belief_table, read_sequences
+from sortal.cli.recordings import read_sequences, state_table
 from sortal.cli.results import NAMES, REPORT, protect, skipped_files, write_results
 from sortal.datasets import digits
 from sortal.estimator import Estimator, Model
@@ -27,6 +27,7 @@ from sortal.messages import count
 from sortal.report.findings import Findings
 from sortal.report.page import render
 from sortal.report.truth import Truth
+from sortal.sequences.base import SequenceModel
 from sortal.states.tdvae import TDVAE
 
 
@@ -81,10 +82,11 @@ def predict(
         raise ValueError(f"{model_path} is a GAN, which only makes items. Use sortal generate.")
     if names:
         model, by_cluster = _named(model, names)
-    if isinstance(model, TDVAE):
-        beliefs = belief_table(model, *read_sequences(path, sheet, encoding))
-        replace_files({output: to_csv(beliefs, decimals=None)})
-        print(f"Wrote the beliefs after {count(len(beliefs), 'step')} to {output}.")
+    if isinstance(model, SequenceModel):
+        name = "belief" if isinstance(model, TDVAE) else "state"
+        states = state_table(model, *read_sequences(path, sheet, encoding), name)
+        replace_files({output: to_csv(states, decimals=None)})
+        print(f"Wrote the {name}s after {count(len(states), 'step')} to {output}.")
         return
     source = read_source(path, [*filter(None, [id_column])], sheet, encoding)
     ids = item_ids(source, id_column, model.reader_, model.roles)

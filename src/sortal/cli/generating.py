@@ -1,16 +1,14 @@
 """The command that fits or loads a generator, and writes what it makes."""
 
-import re
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sortal.atomic import replace_files
 from sortal.cli import printing
 from sortal.cli.columns import fitting_roles, given_roles, new_items
-from sortal.cli.results import protect, skipped_files
+from sortal.cli.results import protect, skipped_files, write_files
 from sortal.cli.samples import GENERATOR, IMAGES, NAMES, latent_files, sample_files
 from sortal.cli.settings import configure
 from sortal.files.sources import Source, read_source
@@ -20,7 +18,7 @@ from sortal.generators.gan import GAN
 from sortal.generators.infogan import InfoGAN
 from sortal.generators.vae import VAE
 from sortal.inputs.reading import Reading
-from sortal.loading import load
+from sortal.loading import load_as
 from sortal.messages import count, listing
 from sortal.report.judge import score_generator
 from sortal.report.truth import Truth
@@ -64,7 +62,10 @@ def generate(
         raise ValueError("--real goes with a saved model. A fit is compared with its own input.")
     if truth and not data:
         raise ValueError("--truth names a column of the real items. Give those with --real.")
-    model = _load(path) if is_saved else _build(method or "elastic", arguments, seed or 0, device)
+    if is_saved:
+        model = load_as(path, Generative, "makes no items. Give the data")
+    else:
+        model = _build(method or "elastic", arguments, seed or 0, device)
     model.set_params(verbose=sys.stderr.isatty())
     _check_cluster(model, cluster)
     reading = known = None
@@ -84,7 +85,8 @@ def generate(
     files = sample_files(model, reading, n, cluster, seed if is_saved else seed or 0)
     if isinstance(model, VAE) and reading:
         files |= latent_files(model, reading, known, path.resolve().name)
-    _write(output, files)
+    names = write_files(output, files, rf"{IMAGES}/sample-\d{{6}}\.png")
+    print(f"\nWrote {listing(names, 10)} to {output}.")
     if reading and known is not None:
         printing.figures(score_generator(model, reading, known))
 
@@ -92,14 +94,6 @@ def generate(
 def _build(method: str, arguments: dict[str, Any], seed: int, device: str) -> Generative:
     model = METHODS[method](random_state=seed, device=device)
     return configure(model, arguments, f"--method {method}")
-
-
-def _load(path: Path) -> Generative:
-    if not isinstance(model := load(path), Generative):
-        raise ValueError(
-            f"{path} is a {type(model).__name__}, which makes no items. Give the data."
-        )
-    return model
 
 
 def _check_cluster(model: Generative, cluster: int | None) -> None:
@@ -142,13 +136,3 @@ def _fit(model: Generative, source: Source, output: Path) -> Reading:
     if isinstance(model, InfoGAN):
         printing.shares(model.proportions_)
     return reading
-
-
-def _write(output: Path, files: dict[str, bytes]) -> None:
-    """Write the files, and take away the images of an earlier, larger run."""
-    replace_files({output / name: content for name, content in files.items()})
-    for earlier in (output / IMAGES).glob("sample-*.png"):
-        if re.fullmatch(r"sample-\d{6}", earlier.stem) and f"{IMAGES}/{earlier.name}" not in files:
-            earlier.unlink()
-    names = dict.fromkeys(re.sub("/.*", "/", name) for name in files)
-    print(f"\nWrote {listing(names, 10)} to {output}.")

@@ -8,6 +8,10 @@ from typing import Any
 
 from sortal import __version__
 
+RECORDINGS = (
+    "a table with a row for each time, a .npy or .npz file, or a folder of frames for each run"
+)
+
 
 def build_parser() -> ArgumentParser:
     """Each command's options are the arguments of the function of its name in its module."""
@@ -34,7 +38,7 @@ def build_parser() -> ArgumentParser:
     _add_clustering(cluster)
 
     predict = command(
-        "predict", "Give new items their clusters, labels, codes, latent vectors or beliefs."
+        "predict", "Give new items their clusters, labels, codes, latent vectors or states."
     )
     predict.add_argument("model_path", type=Path, metavar="MODEL", help="a saved model")
     _add_input(predict)
@@ -61,6 +65,8 @@ def build_parser() -> ArgumentParser:
     _define_generate(command("generate", summary, "generating"))
     summary = "Forecast measurements or frames from their recordings."
     _define_forecast(command("forecast", summary, "forecasting"))
+    summary = "Find the observations between a start and a goal, from recordings of a system."
+    _define_plan(command("plan", summary, "planning"))
     return parser
 
 
@@ -180,10 +186,7 @@ def _define_generate(parser: ArgumentParser) -> None:
 
 
 def _define_forecast(parser: ArgumentParser) -> None:
-    text = (
-        "a table with a row for each time, a .npy or .npz file, or a folder of frames for each run"
-    )
-    parser.add_argument("path", type=Path, metavar="INPUT", help=text)
+    parser.add_argument("path", type=Path, metavar="INPUT", help=RECORDINGS)
     _add_output(parser, "DIR", "the folder for the forecasts, their picture and the model")
     parser.add_argument(
         "--horizon",
@@ -212,11 +215,32 @@ def _define_forecast(parser: ArgumentParser) -> None:
         metavar="MODEL",
         help="a saved model, in place of a fit",
     )
+    _add_recordings(parser, "to forecast", "season=7 or max_gap=300")
+
+
+def _define_plan(parser: ArgumentParser) -> None:
+    text = f"{RECORDINGS}; or a saved .sortal planner"
+    parser.add_argument("path", type=Path, metavar="INPUT", help=text)
+    _add_output(parser, "DIR", "the folder for the plan, its picture and the model")
+    text = "values such as 0.5,-1 or x=0.5,y=-1, an image, or a file or folder with a short history"
+    parser.add_argument("--start", metavar="WHERE", help=text)
+    parser.add_argument("--goal", metavar="WHERE", help="likewise; without both, it only fits")
+    parser.add_argument(
+        "--method",
+        choices=["planner", "infogan"],
+        help="planner (the default) uses real observations, and infogan generates them",
+    )
+    _add_recordings(parser, "of the observations", "beliefs=true or states=binary")
+    # Otherwise argparse takes -0.5,1 for an option, as it is not one plain number.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
+
+
+def _add_recordings(parser: ArgumentParser, values: str, settings: str) -> None:
     parser.add_argument("--time", dest="time_column", metavar="COLUMN", help="the column of times")
     _add_columns(parser, "--series", "a column that names the series")
-    _add_columns(parser, "--value", "a column to forecast (default: all numbers)")
+    _add_columns(parser, "--value", f"a column {values} (default: all numbers)")
     _add_overruling(parser, "series, time, date-dmy, date-mdy, value, end or ignore")
-    _add_settings(parser, "season=7 or max_gap=300")
+    _add_settings(parser, settings)
     _add_format(parser)
     _add_fitting(parser)
 

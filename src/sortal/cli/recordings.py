@@ -1,22 +1,54 @@
-"""A file or a folder as sequences, and what a model of them says of each step."""
+"""What the commands on sequences share: reading a file or a folder, and fitting a model to it."""
 
+import sys
+import time
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from sortal.cli.results import MODEL, protect
 from sortal.files.arrays import load_arrays
 from sortal.files.sources import read_source
-from sortal.messages import listing, quoted
+from sortal.generators.base import CHECKPOINT
+from sortal.messages import count, listing, quoted
+from sortal.sequences.base import SequenceModel
 from sortal.sequences.films import holds_films
-from sortal.states.tdvae import TDVAE
+from sortal.sequences.recordings import Recordings
 
 ENDS = "ends"
 
 
+def given_roles(
+    series: Sequence[str],
+    time_column: str | None,
+    value: Sequence[str],
+    ignore: Sequence[str],
+    role: Sequence[tuple[str, str]],
+) -> dict[str, str]:
+    named = {"series": series, "time": [time_column], "value": value, "ignore": ignore}
+    return {name: one for one, names in named.items() for name in names if name} | dict(role)
+
+
+def keep_apart(
+    inputs: Sequence[Path], output: Path, names: Sequence[str], frames: str = ""
+) -> None:
+    """Refuse results that would replace an input, or be taken for its frames next time."""
+    protect(inputs, [output / name for name in names])
+    for path in inputs:
+        given, folder = path.resolve(), output.resolve()
+        if folder.is_relative_to(given) or (frames and given.is_relative_to(folder / frames)):
+            raise ValueError(
+                f"The results would get among the frames of {path}. Give -o another place."
+            )
+
+
 def read_sequences(path: Path, sheet: str | None, encoding: str | None) -> tuple[Any, Any]:
-    """Return the sequences as `TDVAE` takes them, and any ends of their episodes."""
+    """Return the sequences as a model takes them, and any ends of their episodes."""
     if holds_films(path):
         return path, None
     if path.suffix.lower() not in (".npy", ".npz"):
@@ -34,10 +66,35 @@ def read_sequences(path: Path, sheet: str | None, encoding: str | None) -> tuple
     )
 
 
-def belief_table(model: TDVAE, sequences: Any, ends: Any) -> pl.DataFrame:
+def read_for(
+    model: SequenceModel, path: Path, sheet: str | None, encoding: str | None, *, fitting: bool
+) -> Recordings:
+    """Read the recordings, and say how."""
+    model.set_params(verbose=sys.stderr.isatty())
+    sequences, ends = read_sequences(path, sheet, encoding)
+    recordings = model.read(sequences, ends=ends, fitting=fitting)
+    size = f"{count(len(recordings), 'run')}, {count(len(recordings.steps), 'step')}"
+    print(f"Read {size}, {(~recordings.seen).sum():,} missing: {recordings.reader}.", flush=True)
+    return recordings
+
+
+def fit_and_save(model: SequenceModel, recordings: Recordings, output: Path) -> None:
+    """Save at once, so that nothing that fails later costs the fit."""
+    output.mkdir(parents=True, exist_ok=True)
+    if (checkpoint := output / CHECKPOINT).exists():
+        print(f"Found {checkpoint}.", flush=True)
+    start = time.perf_counter()
+    model.fit(recordings, checkpoint=checkpoint)
+    copy(model).set_params(verbose=False).save(output / MODEL)
+    checkpoint.unlink(missing_ok=True)
+    seconds = time.perf_counter() - start
+    print(f"Fitted {type(model).__name__} ({seconds:.0f} s), and saved it as {output / MODEL}.")
+
+
+def state_table(model: SequenceModel, sequences: Any, ends: Any, name: str) -> pl.DataFrame:
     """A row for each step of each series, missing ones too."""
-    recordings = model.read(sequences, ends=ends)
-    beliefs, steps = model.world_.beliefs(recordings).round(4), np.arange(len(recordings.steps))
-    columns = {f"belief{place}": values for place, values in enumerate(beliefs.T)}
+    recordings = replace(model.read(sequences, ends=ends), arrange=lambda rows: rows)
+    states, steps = model.transform(recordings).round(4), np.arange(len(recordings.steps))
+    columns = {f"{name}{place}": values for place, values in enumerate(states.T)}
     where = {"series": recordings.names[recordings.runs], "time": recordings.times(steps)}
-    return pl.DataFrame(where | columns)
+    return pl.DataFrame(where | columns).fill_nan(None)

@@ -1,10 +1,14 @@
 """The files that the commands write."""
 
+import io
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from sortal.atomic import replace_files
 from sortal.files.sources import Source
@@ -26,6 +30,25 @@ def protect(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
             raise ValueError(
                 f"The result would overwrite the input {output}. Give -o another name."
             )
+
+
+def write_files(folder: Path, files: Mapping[str, bytes], own: str) -> list[str]:
+    """Write the files, and take away any others of an earlier run whose names match `own`.
+
+    Return the names for a message, with a subfolder's once.
+    """
+    replace_files({folder / name: content for name, content in files.items()})
+    for earlier in [*folder.glob("*"), *folder.glob("*/*")]:
+        name = earlier.relative_to(folder).as_posix()
+        if re.fullmatch(own, name) and name not in files:
+            earlier.unlink()
+    return list(dict.fromkeys(re.sub("/.*", "/", name) for name in files))
+
+
+def array_bytes(array: NDArray[Any]) -> bytes:
+    """Return the content of a .npy file."""
+    np.save(content := io.BytesIO(), array)
+    return content.getvalue()
 
 
 def label_table(ids: pl.Series, clusters: Any, confidence: Any, outlier: Any) -> pl.DataFrame:

@@ -1,11 +1,10 @@
 """The files that `sortal generate` writes."""
 
-import io
 from typing import Any
 
-import numpy as np
 import polars as pl
 
+from sortal.cli.results import array_bytes
 from sortal.files.tables import to_csv
 from sortal.generators.base import SHOWN_IMAGES, Drawn, Generative
 from sortal.generators.infogan import InfoGAN
@@ -36,8 +35,7 @@ def sample_files(
     made, clusters = model.draw(n, seed, cluster)
     files, table = {}, reader.frame(made) if isinstance(reader, RowReader) else pl.DataFrame()
     if isinstance(reader, ArrayReader):
-        np.save(content := io.BytesIO(), made)
-        files[ARRAY] = content.getvalue()
+        files[ARRAY] = array_bytes(made)
     if isinstance(form, Intensities) and is_images:
         names = [f"{IMAGES}/sample-{number:06}.png" for number in range(n)]
         files |= dict(zip(names, map(to_png, as_bytes(form, made)), strict=True))

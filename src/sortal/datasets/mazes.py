@@ -4,10 +4,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from sortal.datasets.grids import GridMaze
 from sortal.datasets.views import render
-from sortal.types import Bools, Bytes, Ints
-
-Places = NDArray[np.complex128]
+from sortal.types import Bools, Bytes, Ints, Places
 
 MAZE = """
 #########
@@ -39,7 +38,7 @@ def first_person_maze(
     >>> views.shape, cells.shape
     ((2, 10, 32, 32, 3), (2, 10))
     """
-    rng, walls = np.random.default_rng(random_state), _read_walls(MAZE)
+    rng, walls = np.random.default_rng(random_state), GridMaze(MAZE).walls
     walks = _wander(walls, n, n_steps // STRIDE + 3, rng)
     poses = [_follow(walk, rng.integers(STRIDE) + np.arange(n_steps)) for walk in walks]
     places, angles = (np.stack(part) for part in zip(*poses, strict=True))
@@ -58,7 +57,7 @@ def grid_game(n: int = 2000, n_steps: int = 40, random_state: int = 0) -> tuple[
     >>> views.shape, places.shape
     ((2, 10, 5, 5, 3), (2, 10, 3, 2))
     """
-    rng, walls = np.random.default_rng(random_state), _read_walls(MAZE)
+    rng, walls = np.random.default_rng(random_state), GridMaze(MAZE).walls
     walks = _wander(walls, n * (1 + N_GHOSTS), n_steps, rng).reshape(-1, n, n_steps)
     rows, columns = _cells(walks)
     runs, steps = np.ogrid[:n, :n_steps]
@@ -70,10 +69,6 @@ def grid_game(n: int = 2000, n_steps: int = 40, random_state: int = 0) -> tuple[
     views = sliding_window_view(boards, (2 * SIGHT + 1,) * 2, axis=(2, 3))
     seen = np.moveaxis(views[runs, steps, rows[0], columns[0]], 2, -1)
     return 255 * seen.astype(np.uint8), np.stack([rows, columns], axis=-1).transpose(1, 2, 0, 3)
-
-
-def _read_walls(text: str) -> Bools:
-    return np.array([list(line) for line in text.split()]) == "#"
 
 
 def _cells(places: Places) -> tuple[Ints, Ints]:

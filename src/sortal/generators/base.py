@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from sortal.atomic import replace_files
 from sortal.checkpoints import Checkpoint
 from sortal.encoders.pretrained import Work
-from sortal.estimator import Estimator, in_blocks
+from sortal.estimator import MAX_SIDE, Estimator, in_blocks
 from sortal.generators.forms import Batch, Form, batches, fit_form
 from sortal.generators.latents import Latents
 from sortal.generators.pictures import portray, to_png
@@ -28,7 +28,6 @@ from sortal.nn.generative import Decoder
 from sortal.training import Trainer, Update, sampler
 from sortal.types import Ints
 
-MAX_SIDE = 128
 MAX_COLUMNS = 20_000
 MAX_SAMPLE_VALUES = 2**30  # in one call
 EPOCHS = 500

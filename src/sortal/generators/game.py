@@ -76,6 +76,7 @@ class Game(nn.Module):
     """A decoder makes items, and a critic's trunk reads named views of real and made ones."""
 
     weights: Mapping[str, float | Callable[[float], float]] = {}
+    n_items = 1  # that are made and judged together, side by side or channel by channel
 
     def __init__(
         self, form: Form, recipe: Recipe, techniques: Techniques, trainer: Trainer
@@ -84,8 +85,9 @@ class Game(nn.Module):
         self.form, self.recipe, self.techniques = form, recipe, techniques
         self.generator = trainer.generator
         sizes = [recipe.latents.size, *recipe.decoder_sizes]
-        self.decoder = Decoder(sizes, form.shape, techniques.virtual_batch_norm)
-        self.trunk = Trunk(form.shape, recipe.trunk_sizes)
+        shape = self.n_items * form.shape[0], *form.shape[1:]
+        self.decoder = Decoder(sizes, shape, techniques.virtual_batch_norm)
+        self.trunk = Trunk(shape, recipe.trunk_sizes)
         width, self.verdict = self.trunk.n_features, nn.Sequential()
         if techniques.minibatch_discrimination:
             self.verdict.append(layer := MinibatchDiscrimination(width))

@@ -53,8 +53,13 @@ def find_centres(
     points: Floats, n_centres: int, rng: np.random.Generator, per_centre: int = 32, n_steps: int = 4
 ) -> Floats:
     """Return rough k-means centres: a few of Lloyd's steps on a sample, from random points."""
-    sample = as_tensor(points[rng.permutation(len(points))[: per_centre * n_centres]])
-    centres = sample[:n_centres].clone()
+    sample = points[rng.permutation(len(points))[: per_centre * n_centres]]
+    return refine_centres(sample, sample[:n_centres].copy(), n_steps)
+
+
+def refine_centres(points: Floats, first: Floats, n_steps: int) -> Floats:
+    """Return the `first` centres after so many of Lloyd's steps."""
+    sample, centres = as_tensor(points), as_tensor(first)
     for _ in range(n_steps):
         cell = _search(sample, centres, 1)[0][:, 0]
         sizes = torch.bincount(cell, minlength=len(centres))[:, None]

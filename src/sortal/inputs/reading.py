@@ -2,7 +2,7 @@
 
 import warnings
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -144,11 +144,16 @@ def _read_array(X: Any, roles: Mapping[str, str] | None) -> Reading:
     return Reading(X, ArrayReader(list(items.shape[1:])), items)
 
 
-def _read_files(files: list[File], reader: FileReader, work: Work) -> Reading:
-    items, skipped = reader(files, work)
+def note_skipped(files: Sequence[File], skipped: Mapping[int, str]) -> None:
+    """Warn of the files that could not be read."""
     if skipped:
         reasons = (f"{quoted(files[row].name)} ({reason})" for row, reason in skipped.items())
-        warnings.warn(f"Skipped {count(len(skipped), 'file')}: {listing(reasons)}.", stacklevel=2)
+        warnings.warn(f"Skipped {count(len(skipped), 'file')}: {listing(reasons)}.", stacklevel=3)
+
+
+def _read_files(files: list[File], reader: FileReader, work: Work) -> Reading:
+    items, skipped = reader(files, work)
+    note_skipped(files, skipped)
     return Reading(files, reader, items, skipped=skipped)
 
 

@@ -1,7 +1,6 @@
 """Image files as frames: a folder, or a list of files, for each run."""
 
 import re
-import warnings
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -12,7 +11,7 @@ import numpy as np
 from sortal.encoders.photos import Pixels
 from sortal.encoders.pretrained import Work
 from sortal.files.folders import IMAGES, list_files
-from sortal.messages import count, listing, quoted
+from sortal.inputs.reading import note_skipped
 from sortal.sequences.recordings import Recordings
 from sortal.types import File, Ints
 
@@ -38,33 +37,23 @@ class FilmReader:
     @classmethod
     def read_first(cls, films: Films, longest_side: int, work: Work) -> Recordings:
         """Learn the size from these runs, and read them."""
-        return cls(Pixels.like([f for _, files, _ in films for f in files], longest_side))(
-            films, work
-        )
+        files = [file for _, run, _ in films for file in run]
+        return cls(Pixels.like(files, longest_side))(films, work)
 
     def __call__(self, films: Films, work: Work) -> Recordings:
         names, runs, counts = zip(*films, strict=True)
-        files, lengths = (
-            [file for run in runs for file in run],
-            np.array([c[-1] + 1 for c in counts]),
-        )
-        places = [
-            start + own for start, own in zip(lengths.cumsum() - lengths, counts, strict=True)
-        ]
+        files = [file for run in runs for file in run]
+        lengths = np.array([own[-1] + 1 for own in counts])
+        starts = lengths.cumsum() - lengths
+        places = [start + own for start, own in zip(starts, counts, strict=True)]
         frames, skipped = self.pixels(files, work)
-        if skipped:
-            reasons = (f"{quoted(files[row].name)} ({reason})" for row, reason in skipped.items())
-            warnings.warn(
-                f"Skipped {count(len(skipped), 'file')}: {listing(reasons)}.", stacklevel=2
-            )
-        steps, seen = (
-            np.zeros((lengths.sum(), *self.shape), np.uint8),
-            np.zeros(lengths.sum(), bool),
-        )
+        note_skipped(files, skipped)
+        steps = np.zeros((lengths.sum(), *self.shape), np.uint8)
+        seen = np.zeros(len(steps), bool)
         kept = np.delete(np.concatenate(places), list(skipped))
         steps[kept], seen[kept] = frames, True
         return Recordings(
-            steps, lengths, seen, self, lambda all: [all[p] for p in places], list(names)
+            steps, lengths, seen, self, lambda rows: [rows[own] for own in places], list(names)
         )
 
 

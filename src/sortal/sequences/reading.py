@@ -1,5 +1,6 @@
 """Whatever users pass as sequences → recordings, by a reader that is learned in `fit` and saved."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -45,6 +46,13 @@ def read(sequences: Any, ends: Any, reader: Reader, work: Work) -> Recordings:
             f"The model cannot take {'a table' if is_log else 'files'}: it reads {reader}."
         )
     return record(reader, *unpack(sequences, ends))
+
+
+def column_names(reader: Reader) -> list[str]:
+    """Return a name for each value of a vector."""
+    if isinstance(reader, LogReader):
+        return reader.names("value")
+    return [f"column{place}" for place in range(math.prod(reader.shape))]
 
 
 def _is_log(sequences: Any, ends: Any) -> bool:

@@ -45,6 +45,16 @@ class Recordings:
         return np.arange(len(self)).repeat(self.lengths)
 
     @cached_property
+    def ages(self) -> Ints:
+        """The number of each step in its run."""
+        return np.arange(len(self.steps)) - self.starts[self.runs]
+
+    @property
+    def are_whole(self) -> Bools:
+        """Whether each step has all its values."""
+        return self.seen & ~np.isnan(self.steps).any(axis=1) if self.steps.ndim == 2 else self.seen
+
+    @cached_property
     def names(self) -> pl.Series:
         """Each run's name, or else its number."""
         return pl.Series("series", self.given_names or range(len(self)))
@@ -57,7 +67,7 @@ class Recordings:
     def times(self, steps: Ints, ahead: Ints | int = 0) -> pl.Series:
         """The time so far `ahead` of these steps. Without given times, steps count from 0."""
         given = self.given_times
-        times = steps - self.starts[self.runs[steps]] if given is None else given[steps]
+        times = self.ages[steps] if given is None else given[steps]
         return self.clock.show(self.clock.after(times.astype(np.float64), np.asarray(ahead))).alias(
             "time"
         )

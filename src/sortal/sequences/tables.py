@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from sortal.inputs.dates import parse_dates
-from sortal.inputs.frames import as_frame, require_columns
+from sortal.inputs.frames import as_frame, is_table, require_columns
 from sortal.inputs.numbers import decimal_mark
 from sortal.inputs.roles import Column, filled, parse
 from sortal.messages import count, listing, quoted
@@ -51,6 +51,16 @@ class LogReader:
 
     def names(self, *roles: str) -> list[str]:
         return [column.name for column in self.columns if column.role in roles]
+
+    def values_in(self, given: Any) -> Any:
+        """Return the values of a table in order, or of one row by name; leave anything else."""
+        if isinstance(given, Mapping) or (hasattr(given, "iloc") and given.ndim == 1):
+            given = pl.DataFrame({str(name): [str(value)] for name, value in given.items()})
+        if not (hasattr(given, "iloc") or is_table(given)):
+            return given
+        require_columns(table := as_log(given), names := self.names("value"))
+        mark = decimal_mark(table) or self.mark
+        return pl.DataFrame(_values(table[name], mark) for name in names).to_numpy()
 
     @classmethod
     def read_first(cls, table: pl.DataFrame, roles: Mapping[str, str]) -> Recordings:

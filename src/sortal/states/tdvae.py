@@ -5,24 +5,19 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
-from os import PathLike
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
-import torch
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import check_scalar
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from sortal.checkpoints import Checkpoint
-from sortal.encoders.pretrained import Work
-from sortal.estimator import Model
-from sortal.generators.base import MAX_SAMPLE_VALUES, MAX_SIDE
+from sortal.generators.base import MAX_SAMPLE_VALUES
 from sortal.messages import count, printable
-from sortal.sequences import reading
+from sortal.sequences.base import SequenceModel
 from sortal.sequences.recordings import Recordings
 from sortal.states.forms import Frames, Measures
 from sortal.states.learning import Recipe, learn
@@ -30,14 +25,13 @@ from sortal.states.quantiles import QUANTILES, quantile_table
 from sortal.states.windows import Windows
 from sortal.states.world import Belief, World
 from sortal.training import Trainer, sampler
-from sortal.types import Ints
+from sortal.types import Floats, Ints
 
-MAX_GAP, MAX_SEASON, MAX_COLUMNS = 1000, 10_000, 4096
+MAX_GAP, MAX_SEASON = 1000, 10_000
 MAX_HORIZON = MAX_JUMPS = MAX_SAMPLES = 100_000
-MIN_STEPS = 10
 
 
-class TDVAE(Model):
+class TDVAE(SequenceModel):
     """Learn a system's hidden state from recordings, and forecast it in jumps of any length.
 
     Sequences are an array `(n, t, ...)`, a list of runs, one series `(t,)`, a flat array with
@@ -71,19 +65,16 @@ class TDVAE(Model):
     (100, 2, 3, 1)
     """
 
-    reader_: reading.Reader
     world_: World
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Model._parameter_constraints,
+        **SequenceModel._parameter_constraints,
         "max_gap": [Interval(Integral, 1, MAX_GAP, closed="both"), None],
         "season": [Interval(Integral, 1, MAX_SEASON, closed="both"), StrOptions({"auto"}), None],
         "n_layers": [Interval(Integral, 1, 2, closed="both")],
         "belief_size": [Interval(Integral, 1, 2048, closed="both"), None],
         "state_size": [Interval(Integral, 2, 1024, closed="both"), None],
-        "n_steps": [Interval(Integral, 1, None, closed="left"), None],
         "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
-        "image_size": [Interval(Integral, 1, MAX_SIDE, closed="both")],
     }
 
     def __init__(
@@ -114,63 +105,6 @@ class TDVAE(Model):
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
-
-    def read(self, sequences: Any, *, ends: Any = None, fitting: bool = False) -> Recordings:
-        """Turn sequences into numbers once, to pass to any method in their place.
-
-        `ends` cuts a flat array into episodes: a flag on each one's last step, or the running total
-        of their lengths. With `fitting`, learn afresh how to read them, as `fit` does.
-        """
-        work = Work(torch.device("cpu"), self.verbose)
-        if fitting:
-            self._validate_params()
-            return reading.read_first(sequences, ends, self.roles, self.image_size, work)
-        check_is_fitted(self)
-        return reading.read(sequences, ends, self.reader_, work)
-
-    def fit(
-        self,
-        sequences: Any,
-        y: None = None,
-        *,
-        ends: Any = None,
-        checkpoint: str | PathLike[str] | None = None,
-    ) -> Self:
-        """Learn from `sequences`. After a stop, the same call goes on from a `checkpoint` file."""
-        recordings = self.read(sequences, ends=ends, fitting=True)
-        _check_size(recordings)
-        if (self.state_size or 0) % 2:
-            raise ValueError(
-                f"state_size must be even, as values turn in pairs; got {self.state_size}."
-            )
-        trainer, kept = Trainer(self.random_state, self.device, self.verbose), None
-        if checkpoint is not None:
-            key = self._key(trainer, recordings.steps, recordings.lengths)
-            kept = Checkpoint(Path(checkpoint), key)
-            kept.has_begun()  # another fit's is refused before any work
-        form = (Frames if recordings.are_frames else Measures).fit(recordings, trainer.rng)
-        windows = Windows.over(recordings, form, self.season, self.max_gap)
-        if not len(windows.anchors):
-            raise ValueError("No value changes from step to step, so there is nothing to learn.")
-        names = "n_layers", "belief_size", "state_size", "n_steps", "learning_rate"
-        chosen = {name: np.asarray(getattr(self, name)).item() for name in names}
-        recipe = replace(Recipe.suiting(windows), **{n: one for n, one in chosen.items() if one})
-        self.world_ = World(form, windows.levels, learn(windows, recipe, trainer, kept))
-        self.reader_ = recordings.reader
-        self.max_gap_, self.n_steps_ = windows.max_gap, recipe.n_steps
-        self.seasons_ = np.zeros(0 if recordings.are_frames else form.n_inputs, np.int64)
-        self.seasons_[windows.levels.columns] = windows.levels.periods
-        return self
-
-    def transform(self, sequences: Any, *, ends: Any = None) -> Any:
-        """Return the belief after each step, laid out as the steps were given."""
-        recordings = self.read(sequences, ends=ends)
-        return recordings.arrange(self.world_.beliefs(recordings))
-
-    def fit_transform(self, sequences: Any, y: None = None, *, ends: Any = None) -> Any:
-        """Fit, and return the beliefs."""
-        recordings = self.read(sequences, ends=ends, fitting=True)
-        return self.fit(recordings).transform(recordings)
 
     def believe(self, context: Any) -> Belief:
         """Return the belief at the end of each run, to `update` or to forecast from."""
@@ -236,6 +170,26 @@ class TDVAE(Model):
             )
         return float(scores.mean())
 
+    def _learn(self, recordings: Recordings, trainer: Trainer, kept: Checkpoint | None) -> None:
+        if (self.state_size or 0) % 2:
+            raise ValueError(
+                f"state_size must be even, as values turn in pairs; got {self.state_size}."
+            )
+        form = (Frames if recordings.are_frames else Measures).fit(recordings, trainer.rng)
+        windows = Windows.over(recordings, form, self.season, self.max_gap)
+        if not len(windows.anchors):
+            raise ValueError("No value changes from step to step, so there is nothing to learn.")
+        names = "n_layers", "belief_size", "state_size", "n_steps", "learning_rate"
+        chosen = {name: np.asarray(getattr(self, name)).item() for name in names}
+        recipe = replace(Recipe.suiting(windows), **{n: one for n, one in chosen.items() if one})
+        self.world_ = World(form, windows.levels, learn(windows, recipe, trainer, kept))
+        self.max_gap_, self.n_steps_ = windows.max_gap, recipe.n_steps
+        self.seasons_ = np.zeros(0 if recordings.are_frames else form.n_inputs, np.int64)
+        self.seasons_[windows.levels.columns] = windows.levels.periods
+
+    def _states(self, recordings: Recordings) -> Floats:
+        return self.world_.beliefs(recordings)
+
     def _gather(
         self, context: Any, chains: list[Ints], n_samples: int, random_state: Any
     ) -> NDArray[Any]:
@@ -264,11 +218,6 @@ class TDVAE(Model):
             )
         return self.world_.draw(belief, chains, n_samples, sampler(random_state), self.verbose)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = tags.input_tags.allow_nan = True
-        return tags
-
 
 def _as_steps(given: ArrayLike, name: str) -> Ints:
     steps = np.atleast_1d(given)
@@ -278,22 +227,3 @@ def _as_steps(given: ArrayLike, name: str) -> Ints:
             f"{name} must be whole numbers from 1 to {MAX_HORIZON:,}; got {printable(given)}."
         )
     return steps.astype(np.int64)
-
-
-def _check_size(recordings: Recordings) -> None:
-    shape, n_seen = recordings.steps.shape[1:], int(recordings.seen.sum())
-    if n_seen - len(recordings) < MIN_STEPS:
-        raise ValueError(
-            f"TDVAE needs at least {MIN_STEPS} steps beyond the first of each run; got "
-            f"{count(n_seen, 'step')} with values in {count(len(recordings), 'run')}."
-        )
-    if recordings.are_frames and max(shape[:2]) > MAX_SIDE:
-        raise ValueError(
-            f"The frames are {shape[0]} × {shape[1]}, and TDVAE takes up to {MAX_SIDE} × "
-            f"{MAX_SIDE}. Shrink them, or give them as files."
-        )
-    if not recordings.are_frames and math.prod(shape) > MAX_COLUMNS:
-        raise ValueError(
-            f"A step has {shape[0]:,} values, and TDVAE takes up to {MAX_COLUMNS:,}. Give frames "
-            "as (n, t, h, w) or (n, t, h, w, c)."
-        )

@@ -16,7 +16,7 @@ from sortal.states.seasons import PLENTY
 from sortal.training import Trainer
 from sortal.types import Bools, Floats, Ints
 
-MAX_GAP = 128  # by default
+USUAL_GAP = 128  # the longest, by default
 GAPPY = 0.2  # the share of windows that lose some steps, so that beliefs learn to do without
 
 
@@ -64,9 +64,9 @@ class Windows:
             values[steps] = form.encode(recordings.steps[steps], recordings.seen[steps])
         levels = Levels.fit(values, recordings, None if recordings.are_frames else season)
         usual, longest = recordings.usual_length, int(recordings.lengths.max())
-        gap = int(min(max_gap or np.clip(usual // 2, 1, MAX_GAP), longest - 1))
+        gap = int(min(max_gap or np.clip(usual // 2, 1, USUAL_GAP), longest - 1))
         # A window is shorter than a run, so that its start varies, the more so if runs are few.
-        wanted = min(math.ceil(usual * (0.9 if len(recordings) >= PLENTY else 0.75)), 2 * MAX_GAP)
+        wanted = min(math.ceil(usual * (0.9 if len(recordings) >= PLENTY else 0.75)), 2 * USUAL_GAP)
         length = min(max(wanted, math.ceil(1.5 * gap)), longest)
         inputs, tracked = levels.track_all(values, recordings)
         return cls(recordings, form, levels, inputs, tracked, length, gap)

@@ -1,0 +1,125 @@
+"""The command that fits or loads a planner, and writes a plan."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sortal.cli import recordings as inputs
+from sortal.cli.results import MODEL, array_bytes, write_files
+from sortal.cli.settings import configure
+from sortal.files.folders import IMAGES
+from sortal.files.tables import to_csv
+from sortal.generators.pictures import new_figure, to_png
+from sortal.loading import load_as
+from sortal.messages import count, listing, quoted
+from sortal.plans.base import NoWayError, Planning
+from sortal.plans.causal import CausalInfoGAN
+from sortal.plans.ends import read_end
+from sortal.plans.pictures import draw_plan, frame_bytes
+from sortal.plans.planner import Planner
+from sortal.sequences.films import holds_films
+from sortal.sequences.reading import column_names
+
+METHODS: dict[str, type[Planning]] = {"planner": Planner, "infogan": CausalInfoGAN}
+TABLE, ARRAY, PICTURE, FRAMES = "plan.csv", "plan.npy", "plan.png", "steps"
+OWN = rf"plan\.(csv|npy|png)|{FRAMES}/step-\d{{4,}}\.png"
+
+
+def plan(
+    path: Path,
+    output: Path,
+    start: str | None,
+    goal: str | None,
+    method: str | None,
+    series: Sequence[str],
+    time_column: str | None,
+    value: Sequence[str],
+    ignore: Sequence[str],
+    role: Sequence[tuple[str, str]],
+    settings: Sequence[tuple[str, Any]],
+    sheet: str | None,
+    encoding: str | None,
+    seed: int,
+    device: str,
+) -> None:
+    roles, is_saved = (
+        inputs.given_roles(series, time_column, value, ignore, role),
+        path.suffix == ".sortal",
+    )
+    if is_saved and (method or roles or settings):
+        raise ValueError(f"{path} is fitted already. To change how, give the recordings instead.")
+    if (start is None) != (goal is None) or (is_saved and start is None):
+        raise ValueError("Give both --start and --goal.")
+    texts = [] if start is None or goal is None else [start, goal]
+    inputs.keep_apart([] if is_saved else [path], output, [MODEL])
+    inputs.keep_apart(
+        [path, *filter(_is_path, map(Path, texts))], output, [TABLE, ARRAY, PICTURE], FRAMES
+    )
+    ends = [_parse(text, encoding) for text in texts]
+
+    if is_saved:
+        model = load_as(path, Planning, "makes no plans")
+    else:
+        name = method or "planner"
+        fresh = METHODS[name](roles=roles or None, random_state=seed, device=device)
+        model = configure(fresh, dict(settings), f"--method {name}")
+        recordings = inputs.read_for(model, path, sheet, encoding, fitting=True)
+        for name, end in zip(["start", "goal"], ends, strict=False):  # before the long part
+            read_end(end, name, recordings.reader)
+        inputs.fit_and_save(model, recordings, output)
+        if isinstance(model, Planner) and model.uses_beliefs_:
+            print("One view does not tell the place, so it plans on beliefs. Give it histories.")
+    if not ends:
+        return
+    try:
+        stops = model.plan_or_raise(*ends)
+    except NoWayError:
+        write_files(output, {}, OWN)  # an earlier plan must not pass for this one
+        raise
+    files = _files(model, stops) | {PICTURE: to_png(draw_plan(new_figure(), model, stops))}
+    names = write_files(output, files, OWN)
+    print(f"Found a way of {count(len(stops) - 1, 'step')}. Wrote {listing(names)} to {output}.")
+
+
+def _is_path(path: Path) -> bool:
+    return len(path.name) < 200 and path.name != "" and path.exists()
+
+
+def _parse(text: str, encoding: str | None) -> Any:
+    """Return a start or a goal from its file, or from values such as 0.5,1 or x=0.5,y=1."""
+    if _is_path(path := Path(text)):
+        if holds_films(path) or path.suffix.lower() in IMAGES:
+            return path
+        return inputs.read_sequences(path, None, encoding)[0]
+    parts = text.strip("()[] ")
+    if "=" in text:
+        return {
+            name.strip(): value
+            for name, value in re.findall(r"([^=,;]+)=([^=]*?)(?:[,;](?=[^=,;]+=)|$)", parts)
+        }
+    try:
+        return np.array(
+            parts.replace(",", ".").split(";") if ";" in parts else re.split(r"[,\s]+", parts),
+            float,
+        )
+    except ValueError:
+        raise ValueError(
+            f"{quoted(text)} is neither a file nor values, such as 0.5,-1 or x=0.5,y=-1."
+        ) from None
+
+
+def _files(model: Planning, stops: NDArray[Any]) -> dict[str, bytes]:
+    if stops.ndim > 2:
+        frames = enumerate(frame_bytes(stops))
+        images = {f"{FRAMES}/step-{step:04}.png": to_png(frame) for step, frame in frames}
+        return images | {ARRAY: array_bytes(stops)}
+    names = column_names(model.reader_)
+    table = pl.DataFrame(stops.reshape(len(stops), -1), names, orient="row")
+    return {
+        TABLE: to_csv(table if "step" in names else table.with_row_index("step"), decimals=None)
+    }

@@ -1,0 +1,1 @@
+"""Plans: the observations between a start and a goal."""

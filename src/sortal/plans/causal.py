@@ -1,0 +1,175 @@
+"""Causal InfoGAN (Kurutach et al. 2018)."""
+
+import math
+from collections.abc import Iterator, Mapping
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_scalar
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from sortal.checkpoints import Checkpoint
+from sortal.estimator import in_blocks
+from sortal.generators.base import MAX_SAMPLE_VALUES
+from sortal.generators.forms import Batch
+from sortal.plans.abstractions import Binary, Continuous, OneHot
+from sortal.plans.base import Extent, NoWayError, Planning
+from sortal.plans.drafts import Imagination, PairCritic
+from sortal.plans.game import CausalGame
+from sortal.plans.pairs import Pairs
+from sortal.plans.walks import Walks
+from sortal.sequences.recordings import Recordings
+from sortal.training import Trainer, as_tensor, sampler
+from sortal.types import Floats
+
+CRITIC_GAP = 2  # steps, at most, in the moves that the pair critic learns
+N_SURVEYED = 50_000  # real pairs whose states are counted
+#: Each kind of state, with its usual size and its largest
+STATES = {
+    "one-hot": (OneHot, 160, 1024),
+    "binary": (Binary, 7, 10),
+    "continuous": (Continuous, 7, 64),
+}
+
+
+class CausalInfoGAN(Planning):
+    """Plan among learned abstract states, and generate the observations along the way.
+
+    It takes sequences as `TDVAE` does. `Planner` is quicker and more often right.
+
+    Parameters
+    ----------
+    states
+        "one-hot", "binary" or "continuous".
+    state_size
+        The number of states, bits or values. None is 160, 7 or 7.
+    max_gap
+        The observations of a pair are up to so many steps apart. 1 takes only successive ones.
+    encoding
+        How a real observation gets its state: from "q", or by a "search" of what G can make.
+    n_steps, image_size, roles, random_state, device, verbose
+        As for `TDVAE`.
+
+    Examples
+    --------
+    >>> from sortal.datasets import Tunnels
+    >>> model = CausalInfoGAN(n_steps=3).fit(Tunnels().walks(20))
+    >>> model.sample(5).shape
+    (5, 2, 2)
+    """
+
+    imagination_: Imagination
+    critic_: PairCritic
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Planning._parameter_constraints,
+        "states": [StrOptions(set(STATES))],
+        "state_size": [Interval(Integral, 2, None, closed="left"), None],
+        "max_gap": [Interval(Integral, 1, 1000, closed="both")],
+        "encoding": [StrOptions({"q", "search"})],
+    }
+
+    def __init__(
+        self,
+        *,
+        states: str = "one-hot",
+        state_size: int | None = None,
+        max_gap: int = 16,
+        encoding: str = "q",
+        n_steps: int | None = None,
+        image_size: int = 64,
+        roles: Mapping[str, str] | None = None,
+        random_state: Any = 0,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.states = states
+        self.state_size = state_size
+        self.max_gap = max_gap
+        self.encoding = encoding
+        self.n_steps = n_steps
+        self.image_size = image_size
+        self.roles = roles
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def sample(self, n: int = 1, random_state: Any = None) -> NDArray[Any]:
+        """Return new pairs `(n, 2, ...)`: an observation, and one that could soon follow it."""
+        check_is_fitted(self)
+        size = max(2 * math.prod(self.reader_.shape), self.imagination_.abstraction.size)
+        check_scalar(n, "n", Integral, min_val=1, max_val=MAX_SAMPLE_VALUES // 8 // size)
+        generator = sampler(random_state)
+        states = self.imagination_.abstraction.draw(generator, n).states.detach()
+        values = self.imagination_.make(states, generator).transpose(0, 1).flatten(0, 1)
+        return self._decode(values.numpy()).reshape(n, 2, *self.reader_.shape)
+
+    def scenery(self, n: int) -> NDArray[Any]:
+        return self.sample(n // 10, 0)[:, 1]
+
+    def _learn(self, recordings: Recordings, trainer: Trainer, kept: Checkpoint | None) -> None:
+        kind, usual, largest = STATES[self.states]
+        if (size := int(self.state_size or usual)) > largest:
+            raise ValueError(f"state_size can be up to {largest} for {self.states}; got {size}.")
+        walks, rng = Walks.through(recordings), trainer.rng
+
+        def draw(n: int, longest: int) -> NDArray[Any]:
+            return walks.rows[walks.pairs(rng.choice(walks.moves, n), longest, rng)]
+
+        def batches(longest: int) -> Iterator[Batch]:
+            while True:
+                rows = draw(game.recipe.batch_size, longest).ravel()
+                yield (
+                    rows,
+                    trainer.tensor(pairs.form.encode(pairs.as_items(recordings.steps[rows]), rng)),
+                )
+
+        pairs = Pairs.fit(recordings.steps, walks.rows, draw(2048, self.max_gap))
+        game = CausalGame(pairs, kind(size), trainer)
+        n_steps = self.n_steps or int(np.clip(20 * math.sqrt(len(walks)), *game.recipe.steps))
+        trainer.train(
+            game.updates(game.recipe.learning_rate),
+            batches(self.max_gap),
+            n_steps,
+            "CausalInfoGAN",
+            checkpoint=kept,
+            buffers=game.named_buffers(),
+        )
+        game.finish()
+        game.eval().cpu()
+        self.imagination_ = Imagination(pairs, game.decoder, game.q, game.abstraction)
+        seen = in_blocks(
+            self.imagination_.recognise, recordings.steps[draw(N_SURVEYED, self.max_gap).ravel()]
+        )
+        game.abstraction.survey(as_tensor(seen).unflatten(0, (2, -1)))
+        self.critic_ = PairCritic.learn(
+            self.imagination_, batches(min(CRITIC_GAP, self.max_gap)), 1 + n_steps // 3, trainer
+        )
+        self.extent_, self.n_steps_ = Extent.of(recordings, walks), n_steps
+
+    def _read_states(self, recordings: Recordings) -> Floats:
+        return self._encode(np.nan_to_num(recordings.steps))
+
+    def _between(self, start: Recordings, goal: Recordings) -> NDArray[Any]:
+        imagination, ends = self.imagination_, np.stack([start.steps[-1], goal.steps[-1]])
+        if (way := imagination.abstraction.route(*as_tensor(self._encode(ends)))) is None:
+            raise NoWayError(
+                "There is no way: no likely steps lead from the start's state to the goal's."
+            )
+        values = self.critic_.decode(imagination, imagination.encode(ends), way, sampler(0))
+        if values is None:
+            raise NoWayError(
+                "There is no way: no generated observations pass for the steps between."
+            )
+        return self._decode(values)
+
+    def _encode(self, steps: NDArray[Any]) -> Floats:
+        if self.encoding == "q":
+            return in_blocks(self.imagination_.recognise, steps)
+        return in_blocks(lambda block: self.imagination_.search(block, sampler(0)), steps)
+
+    def _decode(self, values: Floats) -> NDArray[Any]:
+        return self.imagination_.pairs.form.decode(values).reshape(-1, *self.reader_.shape)

@@ -1,0 +1,67 @@
+"""Recordings as planners learn from them: whole observations, each unlike the one before."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from sortal.estimator import in_blocks
+from sortal.sequences.base import MIN_STEPS
+from sortal.sequences.recordings import Recordings
+from sortal.types import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Walks:
+    """A choice of the recordings' steps. A *place* counts them from 0, through all runs."""
+
+    rows: Ints  # in the recordings
+    runs: Ints
+    moves: Ints  # the places from which the system went straight to the next
+
+    @classmethod
+    def through(cls, recordings: Recordings, n_skipped: int = 0) -> Self:
+        """Leave out steps that lack a value or repeat the last, and the first few of each run."""
+        steps = recordings.steps.reshape(len(recordings.steps), -1)
+        ages, everywhere = recordings.ages, np.arange(len(steps))
+
+        def is_repeat(rows: Ints) -> Bools:
+            return (steps[rows] == steps[rows - 1]).all(axis=1)
+
+        repeats = in_blocks(is_repeat, everywhere, like=steps.shape[1:])
+        is_whole = recordings.are_whole & (ages >= n_skipped)
+        follows = (ages > 0) & np.roll(is_whole, 1)
+        rows = np.flatnonzero(is_whole & ~(follows & repeats))
+        if len(moves := np.flatnonzero(follows[rows[1:]])) < MIN_STEPS:
+            raise ValueError(
+                f"Planning needs at least {MIN_STEPS} moves from one whole observation to a "
+                f"different one; got {len(moves)}. Leave out any column that is mostly empty."
+            )
+        return cls(rows, recordings.runs[rows], moves)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def cut(self, places: Ints) -> Self:
+        """End a run after each of these places."""
+        n_cuts = places.searchsorted(np.arange(len(self)))
+        return type(self)(self.rows, self.runs + n_cuts, np.setdiff1d(self.moves, places))
+
+    def shift(self, places: Ints, gaps: Ints | int) -> Ints:
+        """Return the places so much later, or as near to that as their runs go."""
+        firsts, lasts = self._ends
+        return (places + gaps).clip(firsts[places], lasts[places])
+
+    def pairs(self, earlier: Ints, longest: int, rng: np.random.Generator) -> Ints:
+        """Return these places and later ones, `(2, n)`. Each doubling of the gap is as likely."""
+        gaps = ((longest + 1) ** rng.random(len(earlier))).astype(np.int64)
+        return np.stack([earlier, self.shift(earlier, gaps)])
+
+    def strides(self, points: Floats) -> Floats:
+        """Return the length of each move, given a point for each place."""
+        return np.linalg.norm(points[self.moves + 1] - points[self.moves], axis=1)
+
+    @cached_property
+    def _ends(self) -> tuple[Ints, Ints]:
+        return self.runs.searchsorted(self.runs), self.runs.searchsorted(self.runs, "right") - 1

@@ -1,0 +1,109 @@
+"""What every model of sequences shares: reading them, and resuming a fit."""
+
+import math
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
+
+from sortal.checkpoints import Checkpoint
+from sortal.encoders.pretrained import Work
+from sortal.estimator import MAX_SIDE, Model
+from sortal.messages import count
+from sortal.sequences import reading
+from sortal.sequences.recordings import Recordings
+from sortal.training import Trainer
+from sortal.types import Floats
+
+MIN_STEPS, MAX_COLUMNS = 10, 4096
+
+
+class SequenceModel(Model):
+    """A model of recordings."""
+
+    image_size: int
+    reader_: reading.Reader
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Model._parameter_constraints,
+        "n_steps": [Interval(Integral, 1, None, closed="left"), None],
+        "image_size": [Interval(Integral, 1, MAX_SIDE, closed="both")],
+    }
+
+    def read(self, sequences: Any, *, ends: Any = None, fitting: bool = False) -> Recordings:
+        """Turn sequences into numbers once, to pass to any method in their place.
+
+        `ends` cuts a flat array into episodes: a flag on each one's last step, or the running total
+        of their lengths. With `fitting`, learn afresh how to read them, as `fit` does.
+        """
+        work = Work(torch.device("cpu"), self.verbose)
+        if fitting:
+            self._validate_params()
+            return reading.read_first(sequences, ends, self.roles, self.image_size, work)
+        check_is_fitted(self)
+        return reading.read(sequences, ends, self.reader_, work)
+
+    def fit(
+        self,
+        sequences: Any,
+        y: None = None,
+        *,
+        ends: Any = None,
+        checkpoint: str | PathLike[str] | Checkpoint | None = None,
+    ) -> Self:
+        """Learn from `sequences`. After a stop, the same call goes on from a `checkpoint` file."""
+        recordings = self.read(sequences, ends=ends, fitting=True)
+        _check_size(recordings, type(self).__name__)
+        trainer = Trainer(self.random_state, self.device, self.verbose)
+        if isinstance(checkpoint, str | PathLike):
+            key = self._key(trainer, recordings.steps, recordings.lengths)
+            checkpoint = Checkpoint(Path(checkpoint), key)
+            checkpoint.has_begun()  # another fit's is refused before any work
+        self._learn(recordings, trainer, checkpoint)
+        self.reader_ = recordings.reader
+        return self
+
+    def transform(self, sequences: Any, *, ends: Any = None) -> Any:
+        """Return the belief or the state at each step, laid out as the steps were given."""
+        recordings = self.read(sequences, ends=ends)
+        return recordings.arrange(self._states(recordings))
+
+    def fit_transform(self, sequences: Any, y: None = None, *, ends: Any = None) -> Any:
+        """Fit, and transform."""
+        recordings = self.read(sequences, ends=ends, fitting=True)
+        return self.fit(recordings).transform(recordings)
+
+    def _learn(self, recordings: Recordings, trainer: Trainer, kept: Checkpoint | None) -> None:
+        raise NotImplementedError
+
+    def _states(self, recordings: Recordings) -> Floats:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = tags.input_tags.allow_nan = True
+        return tags
+
+
+def _check_size(recordings: Recordings, name: str) -> None:
+    shape, n_seen = recordings.steps.shape[1:], int(recordings.seen.sum())
+    if n_seen - len(recordings) < MIN_STEPS:
+        raise ValueError(
+            f"{name} needs at least {MIN_STEPS} steps beyond the first of each run; got "
+            f"{count(n_seen, 'step')} with values in {count(len(recordings), 'run')}."
+        )
+    if recordings.are_frames and max(shape[:2]) > MAX_SIDE:
+        raise ValueError(
+            f"The frames are {shape[0]} × {shape[1]}, and {name} takes up to {MAX_SIDE} × "
+            f"{MAX_SIDE}. Shrink them, or give them as files."
+        )
+    if not recordings.are_frames and math.prod(shape) > MAX_COLUMNS:
+        raise ValueError(
+            f"A step has {shape[0]:,} values, and {name} takes up to {MAX_COLUMNS:,}. Give frames "
+            "as (n, t, h, w) or (n, t, h, w, c)."
+        )
