@@ -8,7 +8,7 @@ from torch.distributions import Normal, kl_divergence
 
 from sortal.objectives.adversarial import feature_matching, hinge, historical_distance, logistic
 from sortal.objectives.bits import bit_consistency, bit_information, bit_redundancy
-from sortal.objectives.contrastive import info_nce, nt_xent
+from sortal.objectives.contrastive import distance_nce, info_nce, nt_xent
 from sortal.objectives.densities import (
     gaussian_divergence,
     gaussian_log_density,
@@ -124,7 +124,14 @@ def slow_logistic(a, b):
     return -(0.9 * coin(a)[0].log() + 0.1 * coin(a)[1].log() + coin(b)[1].log()).mean()
 
 
+def slow_distance_nce(a, b):
+    keys = [*b, *(2 * a)]
+    logits = [torch.stack([-(x.dist(key) ** 2 + 0.01).sqrt() for key in keys]) for x in a]
+    return -sum(softmax(row)[own].log() for own, row in enumerate(logits)) / len(a)
+
+
 PAIRS = {
+    "distance_nce": (lambda a, b: distance_nce(a, torch.cat([b, 2 * a])), slow_distance_nce),
     "hinge": (hinge, slow_hinge),
     "logistic": (lambda a, b: logistic(a, b, 0.1), slow_logistic),
     "feature matching": (feature_matching, lambda a, b: sum((a - b) / len(a)).norm() ** 2),

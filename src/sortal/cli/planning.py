@@ -1,6 +1,5 @@
 """The command that fits or loads a planner, and writes a plan."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sortal.cli import recordings as inputs
-from sortal.cli.results import MODEL, array_bytes, write_files
+from sortal.cli.results import MODEL, array_bytes, remove_files, write_files
 from sortal.cli.settings import configure
 from sortal.files.folders import IMAGES
 from sortal.files.tables import to_csv
@@ -79,7 +78,7 @@ def plan(
     try:
         stops = model.plan_or_raise(*ends)
     except NoWayError:
-        write_files(output, {}, OWN)  # an earlier plan must not pass for this one
+        remove_files(output, OWN)  # an earlier plan must not pass for this one
         raise
     files = _files(model, stops) | {PICTURE: to_png(draw_plan(new_figure(), model, stops))}
     names = write_files(output, files, OWN)
@@ -96,17 +95,12 @@ def _parse(text: str, encoding: str | None) -> Any:
         if holds_films(path) or path.suffix.lower() in IMAGES:
             return path
         return inputs.read_sequences(path, None, encoding)[0]
-    parts = text.strip("()[] ")
-    if "=" in text:
-        return {
-            name.strip(): value
-            for name, value in re.findall(r"([^=,;]+)=([^=]*?)(?:[,;](?=[^=,;]+=)|$)", parts)
-        }
+    values = text.strip("()[] ")
+    parts = values.replace(",", ".").split(";") if ";" in values else values.split(",")
+    if "=" in values:
+        return {name.strip(): value for name, _, value in (one.rpartition("=") for one in parts)}
     try:
-        return np.array(
-            parts.replace(",", ".").split(";") if ";" in parts else re.split(r"[,\s]+", parts),
-            float,
-        )
+        return np.array(" ".join(parts).split(), float)
     except ValueError:
         raise ValueError(
             f"{quoted(text)} is neither a file nor values, such as 0.5,-1 or x=0.5,y=-1."

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,11 +38,16 @@ def write_files(folder: Path, files: Mapping[str, bytes], own: str) -> list[str]
     Return the names for a message, with a subfolder's once.
     """
     replace_files({folder / name: content for name, content in files.items()})
-    for earlier in [*folder.glob("*"), *folder.glob("*/*")]:
-        name = earlier.relative_to(folder).as_posix()
-        if re.fullmatch(own, name) and name not in files:
-            earlier.unlink()
+    remove_files(folder, own, but=files)
     return list(dict.fromkeys(re.sub("/.*", "/", name) for name in files))
+
+
+def remove_files(folder: Path, pattern: str, but: Container[str] = ()) -> None:
+    """Delete the files in a folder or just below it whose names match."""
+    for path in [*folder.glob("*"), *folder.glob("*/*")]:
+        name = path.relative_to(folder).as_posix()
+        if re.fullmatch(pattern, name) and name not in but:
+            path.unlink()
 
 
 def array_bytes(array: NDArray[Any]) -> bytes:

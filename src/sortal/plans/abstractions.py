@@ -14,11 +14,10 @@ from sortal.objectives.densities import gaussian_log_density, standard_divergenc
 from sortal.objectives.information import marginal_divergence
 from sortal.plans.roadmap import shortest_way
 
-UNLIKELY = 0.05  # of a step, given that the state changes
+UNLIKELY = 0.1  # of a step, given that the state changes
 TABLE_RATE = 20.0  # a factor on the table's logits, so that they learn as fast as a network's
-SEEN = 0.02  # the same, among real pairs
 N_ACTIONS = 8
-RARE = 0.15  # of its prior: a state with fewer real observations is not used
+FEW = 20  # changes of state, which prove little
 FIRST_LOG_SCALE, READING_LOG_SCALE = -1.5, -2.0
 
 
@@ -41,8 +40,8 @@ class Abstraction(nn.Module):
         """Draw `n` steps, from the prior or from given `origins`."""
         raise NotImplementedError
 
-    def survey(self, states: Tensor) -> None:
-        """Take note of the states of real pairs, `(2, n, size)`."""
+    def survey(self, outputs: Tensor) -> None:
+        """Take note of Q's outputs for real pairs, `(2, n, size)`."""
 
     def log_q(self, outputs: Tensor, states: Tensor) -> Tensor:
         """log Q(s | o), from Q's outputs for each o."""
@@ -102,23 +101,27 @@ class Continuous(Abstraction):
 
 
 class Discrete(Abstraction):
-    """P is uniform over the rows of `codes`. A plan is Dijkstra's on −log T.
-
-    Steps are dropped that T finds unlikely, or that real pairs do not bear out.
-    """
+    """P is uniform over the rows of `codes`. A plan is Dijkstra's on −log T, by likely steps."""
 
     codes: Tensor
-    shares: Tensor  # of real pairs, by their two states; 1 in all for a usual first state
+    counts: Tensor  # of real pairs, by their two states
 
     def __init__(self, codes: Tensor) -> None:
         super().__init__(codes.shape[1])
         self.register_buffer("codes", codes, persistent=False)
-        self.register_buffer("shares", torch.ones(len(codes), len(codes)))
+        self.register_buffer("counts", torch.ones(len(codes), len(codes)))
 
-    def survey(self, states: Tensor) -> None:
-        earlier, later = (self._numbers(one) for one in states)
-        counts = torch.bincount(earlier * len(self.codes) + later, minlength=len(self.codes) ** 2)
-        self.shares = counts.view_as(self.shares) * len(self.codes) / len(earlier)
+    def survey(self, outputs: Tensor) -> None:
+        """Count only the pairs that lie deep within their states.
+
+        A state reaches a little way across a thin wall, so T has a step through it that is nearly
+        as likely as finding a key. Q is in doubt about just those observations.
+        """
+        n = len(self.codes)
+        chances, numbers = (outputs @ self.codes.T).softmax(dim=-1).max(dim=-1)
+        usual = torch.zeros(n).scatter_reduce(0, numbers[0], chances[0], "mean", include_self=False)
+        earlier, later = numbers[:, (chances >= usual[numbers] - 0.02).all(dim=0)]
+        self.counts = torch.bincount(earlier * n + later, minlength=n * n).view(n, n).float()
 
     def log_table(self) -> Tensor:
         """log T, with a row for each state that is left."""
@@ -140,25 +143,23 @@ class Discrete(Abstraction):
         return (outputs * states.detach()).sum(dim=-1) - (outputs @ self.codes.T).logsumexp(dim=-1)
 
     def log_transition(self, before: Tensor, after: Tensor) -> Tensor:
-        """The states are summed over Q's doubt, so that Q too learns to end them at walls."""
+        """It is averaged over Q's doubt, so that Q too learns, and ends its states at walls."""
         earlier, later = ((one @ self.codes.T).softmax(dim=-1) for one in (before, after))
-        return ((earlier @ self.log_table().exp() * later).sum(dim=-1) + 1e-6).log()
+        return (earlier @ self.log_table() * later).sum(dim=-1)
 
     def imbalance(self, outputs: Tensor) -> Tensor:
         return marginal_divergence(outputs @ self.codes.T, outputs.new_tensor(1 / len(self.codes)))
 
     def likeliest(self, outputs: Tensor) -> Tensor:
+        is_unseen = self.counts.sum(dim=0) + self.counts.sum(dim=1) == 0
         return self.codes[
-            (outputs @ self.codes.T)
-            .masked_fill(self.shares.sum(dim=1) < RARE, -torch.inf)
-            .argmax(dim=-1)
+            (outputs @ self.codes.T).masked_fill(is_unseen, -torch.inf).argmax(dim=-1)
         ]
 
     def route(self, start: Tensor, goal: Tensor) -> Tensor | None:
-        changes = self.shares.clone().fill_diagonal_(0)
-        is_seen = changes >= SEEN * changes.sum(dim=1, keepdim=True).clamp(min=RARE)
-        logs = self.log_table().detach().fill_diagonal_(-torch.inf)
-        costs = np.where(is_seen & (logs.softmax(dim=1) >= UNLIKELY), 1e-6 - logs, 0)
+        changes = self.counts.clone().fill_diagonal_(0)
+        is_likely = changes >= UNLIKELY * changes.sum(dim=1, keepdim=True).clamp(min=FEW)
+        costs = np.where(is_likely, 1e-6 - self.log_table().detach(), 0)
         way = shortest_way(costs, *self._numbers(torch.stack([start, goal])).tolist())
         return None if way is None else self.codes[way]
 

@@ -25,8 +25,8 @@ from sortal.sequences.recordings import Recordings
 from sortal.training import Trainer, as_tensor, sampler
 from sortal.types import Floats
 
-CRITIC_GAP = 2  # steps, at most, in the moves that the pair critic learns
-N_SURVEYED = 50_000  # real pairs whose states are counted
+CRITIC_GAP = 4  # steps, at most, in the moves that the pair critic learns
+N_MEASURED, N_SURVEYED = 2048, 100_000  # real pairs that give the paces, and the counts of steps
 #: Each kind of state, with its usual size and its largest
 STATES = {
     "one-hot": (OneHot, 160, 1024),
@@ -114,7 +114,7 @@ class CausalInfoGAN(Planning):
         kind, usual, largest = STATES[self.states]
         if (size := int(self.state_size or usual)) > largest:
             raise ValueError(f"state_size can be up to {largest} for {self.states}; got {size}.")
-        walks, rng = Walks.through(recordings), trainer.rng
+        walks, rng, gap = Walks.through(recordings), trainer.rng, self.max_gap
 
         def draw(n: int, longest: int) -> NDArray[Any]:
             return walks.rows[walks.pairs(rng.choice(walks.moves, n), longest, rng)]
@@ -122,17 +122,15 @@ class CausalInfoGAN(Planning):
         def batches(longest: int) -> Iterator[Batch]:
             while True:
                 rows = draw(game.recipe.batch_size, longest).ravel()
-                yield (
-                    rows,
-                    trainer.tensor(pairs.form.encode(pairs.as_items(recordings.steps[rows]), rng)),
-                )
+                items = pairs.as_items(recordings.steps[rows])
+                yield rows, trainer.tensor(pairs.form.encode(items, rng))
 
-        pairs = Pairs.fit(recordings.steps, walks.rows, draw(2048, self.max_gap))
+        pairs = Pairs.fit(recordings.steps, walks.rows, draw(N_MEASURED, gap))
         game = CausalGame(pairs, kind(size), trainer)
         n_steps = self.n_steps or int(np.clip(20 * math.sqrt(len(walks)), *game.recipe.steps))
         trainer.train(
             game.updates(game.recipe.learning_rate),
-            batches(self.max_gap),
+            batches(gap),
             n_steps,
             "CausalInfoGAN",
             checkpoint=kept,
@@ -141,13 +139,9 @@ class CausalInfoGAN(Planning):
         game.finish()
         game.eval().cpu()
         self.imagination_ = Imagination(pairs, game.decoder, game.q, game.abstraction)
-        seen = in_blocks(
-            self.imagination_.recognise, recordings.steps[draw(N_SURVEYED, self.max_gap).ravel()]
-        )
-        game.abstraction.survey(as_tensor(seen).unflatten(0, (2, -1)))
-        self.critic_ = PairCritic.learn(
-            self.imagination_, batches(min(CRITIC_GAP, self.max_gap)), 1 + n_steps // 3, trainer
-        )
+        self.imagination_.survey(recordings.steps, draw(min(N_SURVEYED, 2 * len(walks)), gap))
+        moves = batches(min(CRITIC_GAP, gap))
+        self.critic_ = PairCritic.learn(self.imagination_, moves, 1 + n_steps // 3, trainer)
         self.extent_, self.n_steps_ = Extent.of(recordings, walks), n_steps
 
     def _read_states(self, recordings: Recordings) -> Floats:

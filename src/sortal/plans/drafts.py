@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
-from torch.nn.functional import pad, softplus
+from torch.nn.functional import pad
 
-from sortal.estimator import BLOCK_VALUES
+from sortal.estimator import BLOCK_VALUES, in_blocks
 from sortal.generators.forms import Batch
 from sortal.nn.generative import Decoder, Recogniser
 from sortal.nn.noise import normal
@@ -19,10 +19,10 @@ from sortal.plans.abstractions import Abstraction
 from sortal.plans.pairs import Pairs, latents, read
 from sortal.plans.roadmap import shortest_way
 from sortal.training import Adam, Trainer, Update, as_tensor, one_cycle, sampler
-from sortal.types import Floats
+from sortal.types import Floats, Ints
 
 N_NEAR = 12  # moves from a candidate that are scored, in its stage and to the next
-MARGIN = 3.0  # by which a move's logit may fall below those of real ones
+MARGIN = 3.0  # by which a move's logit may fall below those of made pairs
 N_CANDIDATES, MAX_CANDIDATES = 32, 3000  # pairs for an abstract step, and for a plan
 N_GUESSES, N_ROUNDS = 1024, 3  # of a search for a state
 N_MADE = 4096  # observations that the critic learns against
@@ -45,6 +45,15 @@ class Imagination:
         inputs = latents(normal(generator, states.shape[1], n_noise), states)
         made = (self.pairs.activate(self.decoder(one), generator) for one in inputs.split(BLOCK))
         return torch.cat(list(made), dim=1)
+
+    def survey(self, steps: NDArray[Any], pairs: Ints) -> None:
+        """Show the abstraction what Q makes of real `pairs` of rows."""
+
+        def consult(rows: Ints) -> Floats:
+            return read(self.q, self.encode(steps[rows])).numpy()
+
+        outputs = in_blocks(consult, pairs.ravel(), like=steps.shape[1:])
+        self.abstraction.survey(as_tensor(outputs).unflatten(0, (2, -1)))
 
     def recognise(self, steps: NDArray[Any]) -> Floats:
         """Return the states that Q finds likeliest."""
@@ -78,7 +87,7 @@ class PairCritic:
     """Tells a real move from two observations that only lie near each other."""
 
     network: Recogniser
-    limit: float  # hardly any real move scores lower
+    limit: float  # hardly any pair that G makes scores lower
 
     @classmethod
     def learn(
@@ -108,9 +117,9 @@ class PairCritic:
         trainer.train([update], batches, n_steps, "Pair critic")
         with torch.no_grad():
             scores = torch.cat(
-                [read(network, pairs.join(*next(batches)[1].chunk(2))) for _ in range(20)]
+                [read(network, one) for one in pairs.join(*made.chunk(2)).split(BLOCK)]
             )
-        return cls(network.eval().cpu(), float(scores.quantile(0.001)) - MARGIN)
+        return cls(network.eval().cpu(), float(scores.quantile(0.02)) - MARGIN)
 
     @torch.no_grad()
     def decode(
@@ -137,7 +146,7 @@ class PairCritic:
         )
         join = imagination.pairs.join
         scores = torch.cat([read(self.network, join(stops[a], stops[b]))[:, 0] for a, b in moves])
-        costs = (softplus(-scores) + doubts[there] + 1e-3).where(scores >= self.limit, torch.inf)
+        costs = ((-scores).exp() + doubts[there] + 1e-3).where(scores >= self.limit, torch.inf)
         chain = shortest_way(csr_array((costs.numpy(), (here, there)), (len(stops),) * 2), 0, 1)
         return None if chain is None else stops[chain[1:-1]].numpy()
 

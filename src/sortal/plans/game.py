@@ -22,7 +22,7 @@ VECTORS = Recipe(
     critic_rate=2.0,
     betas=(0.5, 0.99),
 )
-WEIGHTS = {"information": 0.1, "continuity": 0.1, "consistency": 1.0, "balance": 4.0}
+WEIGHTS = {"information": 0.1, "continuity": 0.1, "consistency": 2.0, "balance": 8.0}
 FRAMES = replace(IMAGES, latents=Latents(n_noise=8), steps=(1000, 4000))
 
 

@@ -18,7 +18,7 @@ from sortal.training import as_tensor
 from sortal.types import Floats, Ints
 
 # The critic cannot see within a state, so without this noise G would make one point of each.
-SCATTER = 0.5  # usual changes
+SCATTER = 0.3  # usual changes
 SHARPNESS = 4.0  # a factor on a recogniser's outputs, which would otherwise take long to grow
 
 

@@ -14,7 +14,7 @@ from sortal.estimator import in_blocks
 from sortal.plans.chart import positions
 from sortal.types import Bools, Floats, Ints
 
-LOOK_AHEAD, DETOUR = 10, 4.0  # a short cut skips at most so many stops, and so many strides
+LOOK_AHEAD = 10  # stops that a short cut may skip
 TOLL = 0.003  # for each stop, so that none is made in vain
 MAINLAND = 16  # hubs that all reach each other
 
@@ -75,7 +75,7 @@ class Roadmap:
         there = here + n_skipped + 1
         hops = measure(states[there], states[here])
         along = np.append(0, hops[n_skipped == 0].cumsum())
-        is_safe = (hops <= self.stride) & (along[there] - along[here] <= DETOUR * self.stride)
+        is_safe = is_short_cut(hops, along[there] - along[here], self.stride, self.radius)
         kept = (n_skipped == 0) | is_safe
         graph = csr_array((hops[kept], (here[kept], there[kept])), (n, n))
         return np.asarray(shortest_way(graph, 0, n - 1))
@@ -115,6 +115,15 @@ class Roadmap:
 def measure(a: Floats, b: Floats) -> Floats:
     """Return the cost of each hop between states."""
     return np.linalg.norm(positions(a) - positions(b), axis=-1) + TOLL
+
+
+def is_short_cut(hops: Floats, ways: Floats, stride: float, radius: float) -> Bools:
+    """Whether each hop may stand for a longer way that was walked.
+
+    Narrow hubs mean that observations fall in separate clumps. Those can lie near each other with
+    no move between them, so little is skipped.
+    """
+    return (hops <= stride) & (ways <= stride + 3 * min(stride, 2 * radius))
 
 
 def shortest_way(graph: Any, start: int, goal: int) -> Ints | None:

@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import distance_transform_cdt
 
 from sortal.graph.neighbours import search
-from sortal.plans.chart import positions, usual_step
+from sortal.plans.chart import SLOW_STEP, positions, usual_step
 from sortal.plans.hubs import Visits, agreeing, approaches, least_of_each
-from sortal.plans.roadmap import DETOUR, Roadmap, measure
+from sortal.plans.roadmap import Roadmap, is_short_cut, measure
 from sortal.plans.walks import Walks
 from sortal.sequences.recordings import Recordings
 from sortal.types import Floats, Ints
 
 STRIDE = 0.93  # the quantile of the moves' lengths that makes a long but ordinary one
 JUMP = 3.0  # strides
-ALIKE = 0.25  # of their length: how near the ends of two jumps are that bear each other out
+# Two jumps bear each other out if they start within this share of their length, and their changes
+# differ by no more than so many strides.
+NEAR, ALIKE = 0.25, 1.25
 VISITS_AHEAD = 3  # that an edge may reach
 MAX_PLACES, MAX_VALUES = 2**18, 2**25  # of the observations that a roadmap keeps
 
@@ -45,6 +48,11 @@ class Survey:
     def roadmap(self, recordings: Recordings, rng: np.random.Generator) -> Roadmap:
         return self._as_seen(recordings) if self.is_exact else self._pieced(recordings, rng)
 
+    @property
+    def _short_cut(self) -> float:
+        """Where moves differ much in length, a hop as long as a long one could skip many others."""
+        return min(self.stride, 2 * SLOW_STEP)
+
     def _as_seen(self, recordings: Recordings) -> Roadmap:
         """Keep each observation once, with an edge for each move that was seen."""
         walks, visits = self.walks, self.visits
@@ -70,7 +78,8 @@ class Survey:
         visits = visits._replace(hubs=np.unique(visits.hubs, return_inverse=True)[1])
         hubs = visits.places[least_of_each(visits.hubs, visits.offsets)]
         edges, pieces, lengths = self._edges(visits, hubs)
-        kept = _worth_keeping(len(walks), hubs, pieces, recordings.steps[0].size, rng)
+        room = max(2 * len(hubs), min(MAX_PLACES, MAX_VALUES // recordings.steps[0].size))
+        kept = np.sort((-_worth(len(walks), visits, hubs, pieces, rng)).argsort()[:room])
 
         def link(found: Ints, beyond: int) -> Ints:
             """The hub of the visit found for each place, and where the way between them ends."""
@@ -91,7 +100,7 @@ class Survey:
             onward=link(visits.places.searchsorted(kept), 1),
             backward=link(visits.places.searchsorted(kept, "right") - 1, 0),
             radius=radius,
-            stride=self.stride,
+            stride=self._short_cut,
             reach=longest + radius * (len(kept) < len(walks)),
         )
 
@@ -108,7 +117,7 @@ class Survey:
 
         along = np.append(0, measure(states[1:], states[:-1]).cumsum(dtype=np.float64))
         walked, straight = along[last] - along[first], measure(states[hubs[a]], states[hubs[b]])
-        is_short = (straight <= self.stride) & (walked <= DETOUR * self.stride)
+        is_short = is_short_cut(straight, walked, self._short_cut, visits.offsets.max())
         changing = measure(states[visits.places], states[hubs[visits.hubs]])[pairs].sum(axis=0)
         lengths = np.where(is_short, straight, walked + changing)
         best = least_of_each(a * len(hubs) + b, lengths)
@@ -132,13 +141,15 @@ def _lone_jumps(points: Floats, walks: Walks, stride: float, is_exact: bool) -> 
     n_needed = 1 if is_exact else math.ceil(math.sqrt(len(jumps)) / 4)  # more agree by chance
     if len(jumps) <= n_needed:
         return jumps
-    ends = np.hstack([points[jumps], points[jumps + 1]])
-    return jumps[search(ends, ends, n_needed + 1).distances[:, -1] > ALIKE * lengths[jumps]]
+    origins = points[jumps] / (NEAR * np.median(lengths[jumps]))
+    leaps = np.hstack([origins, (points[jumps + 1] - points[jumps]) / (ALIKE * stride)])
+    return jumps[search(leaps, leaps, n_needed + 1).distances[:, -1] > 1]
 
 
-def _worth_keeping(n: int, hubs: Ints, pieces: Ints, size: int, rng: np.random.Generator) -> Ints:
-    """Return all `n` places if they fit. If not, hubs come first, and then the edges' pieces."""
+def _worth(n: int, visits: Visits, hubs: Ints, pieces: Ints, rng: np.random.Generator) -> Floats:
+    """Of keeping each place: hubs come first, then the pieces of edges where they lack a hub."""
     entered, left = (np.bincount(ends, minlength=n + 1)[:n] for ends in pieces.T)
-    worth = rng.random(n)[np.arange(n) // 16] + ((entered - left).cumsum() > 0)
+    steps_to_visit = distance_transform_cdt(np.isin(np.arange(n), visits.places, invert=True))
+    worth = ((entered - left).cumsum() > 0) * (1 + steps_to_visit) + rng.random(n)
     worth[hubs] = np.inf
-    return np.sort((-worth).argsort()[: max(2 * len(hubs), min(MAX_PLACES, MAX_VALUES // size))])
+    return worth
