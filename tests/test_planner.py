@@ -231,3 +231,18 @@ def test_a_table_takes_ends_by_name_in_any_order():
     assert model.plan({"x": 0, "y": 0}, goal).tolist() == [[0, 0], [0, 1], [0, 2]]
     with pytest.raises(ValueError, match=r"The start cannot be read.*'y'"):
         model.plan({"x": 0}, goal)
+
+
+@pytest.mark.parametrize(
+    ("name", "no", "yes"), [("key", 0, 1), ("has_key", False, True), ("armed", "No", "Yes")]
+)
+def test_a_switch_in_a_table_is_part_of_the_observation(name, no, yes):
+    rows = np.arange(300)
+    switch = [yes if row % 15 >= 8 else no for row in rows]
+    table = pl.DataFrame(
+        {"run": rows // 15, "t": rows % 15, "x": (rows % 15 - 8) ** 2, name: switch}
+    )
+    for given in (table, table.drop("t")):
+        model = Planner(n_steps=5).fit(given)
+        plan = model.plan({"x": 4, name: no}, {"x": 4, name: yes})
+        assert plan.tolist() == [[4, 0], [1, 0], [0, 1], [1, 1], [4, 1]]

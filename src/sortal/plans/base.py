@@ -57,6 +57,7 @@ class Planning(SequenceModel):
     """A model that finds the observations between two others."""
 
     extent_: Extent
+    _takes_switches = True  # such as holding a key
 
     def plan(self, start: Any, goal: Any) -> NDArray[Any] | None:
         """Return observations `(steps, ...)`, the first being `start` and the last `goal`.

@@ -140,8 +140,8 @@ class CausalInfoGAN(Planning):
         game.eval().cpu()
         self.imagination_ = Imagination(pairs, game.decoder, game.q, game.abstraction)
         self.imagination_.survey(recordings.steps, draw(min(N_SURVEYED, 2 * len(walks)), gap))
-        moves = batches(min(CRITIC_GAP, gap))
-        self.critic_ = PairCritic.learn(self.imagination_, moves, 1 + n_steps // 3, trainer)
+        moves, leaps = batches(min(CRITIC_GAP, gap)), batches(gap)
+        self.critic_ = PairCritic.learn(self.imagination_, moves, leaps, 1 + n_steps // 3, trainer)
         self.extent_, self.n_steps_ = Extent.of(recordings, walks), n_steps
 
     def _read_states(self, recordings: Recordings) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Self
 
 import torch
@@ -22,7 +23,7 @@ from sortal.training import Adam, Trainer, Update, as_tensor, one_cycle, sampler
 from sortal.types import Floats, Ints
 
 N_NEAR = 12  # moves from a candidate that are scored, in its stage and to the next
-MARGIN = 3.0  # by which a move's logit may fall below those of made pairs
+MARGIN = 3.0  # by which a move's logit may fall below those of real pairs
 N_CANDIDATES, MAX_CANDIDATES = 32, 3000  # pairs for an abstract step, and for a plan
 N_GUESSES, N_ROUNDS = 1024, 3  # of a search for a state
 N_MADE = 4096  # observations that the critic learns against
@@ -87,38 +88,46 @@ class PairCritic:
     """Tells a real move from two observations that only lie near each other."""
 
     network: Recogniser
-    limit: float  # hardly any pair that G makes scores lower
+    limit: float  # hardly any real pair scores lower, even one of the longest
 
     @classmethod
     def learn(
-        cls, imagination: Imagination, batches: Iterator[Batch], n_steps: int, trainer: Trainer
+        cls,
+        imagination: Imagination,
+        moves: Iterator[Batch],
+        leaps: Iterator[Batch],
+        n_steps: int,
+        trainer: Trainer,
     ) -> Self:
-        """False pairs come from real and made observations, each doubling of rank as likely."""
+        """Learn from short `moves`, and take the limit from longer `leaps`.
+
+        A false pair joins an observation to a near one, or changes it as another one changed. Made
+        vectors count among the false. Made frames do not, as it would learn only to spot those.
+        """
         pairs, generator, rng = imagination.pairs, sampler(0), trainer.rng
         channels, *sides = pairs.form.shape
         network = trainer.start(Recogniser([2 * channels, *sides], [128, 128], [128, 1]))
         states = imagination.abstraction.draw(generator, N_MADE // 2).states.detach()
-        made = imagination.make(states, generator).flatten(0, 1).to(trainer.device)
+        made = (
+            None if sides else imagination.make(states, generator).flatten(0, 1).to(trainer.device)
+        )
 
         def terms(batch: Batch) -> dict[str, Tensor]:
             before, after = batch[1].chunk(2)
-            pool = torch.cat([before, made[trainer.tensor(rng.integers(N_MADE, size=len(after)))]])
-            moved = pool + (after - before).roll(1, dims=0).repeat(2, *[1] * len(pairs.form.shape))
-            is_moved = torch.arange(len(pool), device=pool.device) % 2 == 0
-            others = torch.where(
-                is_moved.view(-1, *[1] * len(pairs.form.shape)), moved, _near(pool)
-            )
+            some = trainer.tensor(rng.integers(N_MADE, size=len(after)))
+            pool = torch.cat([before, after.flip(0) if made is None else made[some]])
+            others = _near(pool)
+            others[::2] = pool[::2] + (after - before).roll(1, dims=0)
             scores = read(
                 network, pairs.join(torch.cat([before, pool]), torch.cat([after, others]))
             )
             return {"pair critic": logistic(scores[: len(before)], scores[len(before) :])}
 
         update = Update(list(network.parameters()), terms, Adam(0.01, schedule=one_cycle))
-        trainer.train([update], batches, n_steps, "Pair critic")
+        trainer.train([update], moves, n_steps, "Pair critic")
         with torch.no_grad():
-            scores = torch.cat(
-                [read(network, one) for one in pairs.join(*made.chunk(2)).split(BLOCK)]
-            )
+            real = (pairs.join(*values.chunk(2)) for _, values in islice(leaps, 20))
+            scores = torch.cat([read(network, one) for one in real])
         return cls(network.eval().cpu(), float(scores.quantile(0.02)) - MARGIN)
 
     @torch.no_grad()

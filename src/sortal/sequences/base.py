@@ -28,6 +28,7 @@ class SequenceModel(Model):
 
     image_size: int
     reader_: reading.Reader
+    _takes_switches = False  # whether columns of yes and no count as values
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Model._parameter_constraints,
@@ -44,7 +45,9 @@ class SequenceModel(Model):
         work = Work(torch.device("cpu"), self.verbose)
         if fitting:
             self._validate_params()
-            return reading.read_first(sequences, ends, self.roles, self.image_size, work)
+            return reading.read_first(
+                sequences, ends, self.roles, self.image_size, work, self._takes_switches
+            )
         check_is_fitted(self)
         return reading.read(sequences, ends, self.reader_, work)
 

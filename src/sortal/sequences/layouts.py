@@ -30,8 +30,13 @@ REPEATS = 0.02  # the share of rows that may repeat a time, as when the clocks g
 MIN_LENGTH = 4  # of an average series
 
 
-def lay_out(table: pl.DataFrame, given: Mapping[str, str], mark: str | None) -> list[Column]:
-    """Return each column as series, time, date, value, end or ignore."""
+def lay_out(
+    table: pl.DataFrame, given: Mapping[str, str], mark: str | None, takes_switches: bool
+) -> list[Column]:
+    """Return each column as series, time, date, value, end or ignore.
+
+    With `takes_switches`, a column of yes and no is a value, unless it must tell series apart.
+    """
     given = {str(name): role for name, role in given.items()}
     if unknown := [role for role in given.values() if role not in ROLES]:
         raise ValueError(f"There is no role {quoted(unknown[0])}. Choose from {', '.join(ROLES)}.")
@@ -52,8 +57,10 @@ def lay_out(table: pl.DataFrame, given: Mapping[str, str], mark: str | None) -> 
     if len(times) > 1 and not _are_day_and_hour(table, [columns[name] for name in times]):
         raise ValueError(f"Only one column can tell the time; got {listing(map(quoted, times))}.")
     guess("end", lambda rest: [c.name for c in rest if _flags_ends(table[c.name])])
-    guess("series", lambda rest: _find_series(table, rest, times, mark))
-    guess("value", lambda rest: [c.name for c in rest if c.role == "number"])
+    varying = (c for c in free if takes_switches and c.role == "category")
+    switches = {c.name for c in varying if holds_flags(table[c.name])}
+    guess("series", lambda rest: _find_series(table, rest, switches, times, mark))
+    guess("value", lambda rest: [c.name for c in rest if c.role == "number" or c.name in switches])
     if "value" not in roles.values():
         raise ValueError(
             f"No column holds numbers that change, among {listing(map(quoted, columns), 10)}. Give "
@@ -66,6 +73,11 @@ def as_flags(cells: pl.Series) -> pl.Series:
     """Read yes and no however they are written, leaving null what is neither."""
     meanings = {"yes": True, "1": True, "no": False, "0": False}
     return parse(cells, Column(cells.name, "category"), None).replace_strict(meanings, default=None)
+
+
+def holds_flags(cells: pl.Series) -> bool:
+    """Whether every filled cell says yes or no."""
+    return as_flags(cells).count() == filled(cells).count()
 
 
 def _settle(column: Column, role: str) -> Column:
@@ -95,18 +107,20 @@ def _numbers(cells: pl.Series, mark: str | None) -> pl.Series:
 
 
 def _flags_ends(cells: pl.Series) -> bool:
-    return (
-        bool(NAMES["end"].fullmatch(cells.name))
-        and as_flags(cells).count() == filled(cells).count()
-    )
+    return bool(NAMES["end"].fullmatch(cells.name)) and holds_flags(cells)
 
 
 def _find_series(
-    table: pl.DataFrame, columns: list[Column], times: list[str], mark: str | None
+    table: pl.DataFrame,
+    columns: list[Column],
+    switches: set[str],
+    times: list[str],
+    mark: str | None,
 ) -> list[str]:
     """Return the columns with the fewest series among those that leave one row for each time."""
     keys = [c for c in columns if _could_name(table[c.name], c, mark)]
-    named = [c.name for c in keys if NAMES["series"].fullmatch(c.name) or ID_NAME.search(c.name)]
+    ids = {c.name for c in keys if ID_NAME.search(c.name)} - switches
+    named = [c.name for c in keys if NAMES["series"].fullmatch(c.name) or c.name in ids]
     others = [c.name for c in keys if c.name not in named][:MAX_CANDIDATES]
     if not times:  # rows are then in order, and a series is a block of them
         words = [c.name for c in keys if c.role == "category"]

@@ -16,13 +16,18 @@ Reader: TypeAlias = StepReader | LogReader | FilmReader
 
 
 def read_first(
-    sequences: Any, ends: Any, roles: Mapping[str, str] | None, longest_side: int, work: Work
+    sequences: Any,
+    ends: Any,
+    roles: Mapping[str, str] | None,
+    longest_side: int,
+    work: Work,
+    takes_switches: bool = False,
 ) -> Recordings:
     """Learn how to read sequences like these, and read them."""
     if isinstance(sequences, Recordings):
         return sequences
     if _is_log(sequences, ends):
-        return LogReader.read_first(as_log(sequences), roles or {})
+        return LogReader.read_first(as_log(sequences), roles or {}, takes_switches)
     if roles:
         raise ValueError("roles name the columns of a table, and these sequences have none.")
     if films := as_films(sequences):

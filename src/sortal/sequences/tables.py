@@ -14,7 +14,7 @@ from sortal.inputs.numbers import decimal_mark
 from sortal.inputs.roles import Column, filled, parse
 from sortal.messages import count, listing, quoted
 from sortal.sequences.clocks import Clock
-from sortal.sequences.layouts import REPEATS, as_flags, lay_out
+from sortal.sequences.layouts import REPEATS, as_flags, holds_flags, lay_out
 from sortal.sequences.recordings import Recordings
 from sortal.types import Floats, Ints
 
@@ -63,10 +63,12 @@ class LogReader:
         return pl.DataFrame(_values(table[name], mark) for name in names).to_numpy()
 
     @classmethod
-    def read_first(cls, table: pl.DataFrame, roles: Mapping[str, str]) -> Recordings:
+    def read_first(
+        cls, table: pl.DataFrame, roles: Mapping[str, str], takes_switches: bool
+    ) -> Recordings:
         """Learn the roles and the step from this table, and read it."""
         mark = decimal_mark(table)
-        return cls(lay_out(table, roles, mark), mark, None)(table)
+        return cls(lay_out(table, roles, mark, takes_switches), mark, None)(table)
 
     def __call__(self, table: pl.DataFrame) -> Recordings:
         require_columns(table, self.names("series", "time", "date", "value"))
@@ -165,6 +167,8 @@ def _time(cells: pl.Series, column: Column, mark: str | None) -> tuple[Floats, b
 def _values(cells: pl.Series, mark: str | None) -> pl.Series:
     numbers = parse(cells, Column(cells.name, "number"), mark)
     if len(words := filled(cells.filter(numbers.is_null())).drop_nulls()):
+        if holds_flags(cells):
+            return as_flags(cells).cast(pl.Float64)
         warnings.warn(
             f"{quoted(cells.name)} has {count(len(words), 'cell')} with no number, such as "
             f"{quoted(words[0])}. Those count as missing.",
