@@ -246,3 +246,16 @@ def test_a_switch_in_a_table_is_part_of_the_observation(name, no, yes):
         model = Planner(n_steps=5).fit(given)
         plan = model.plan({"x": 4, name: no}, {"x": 4, name: yes})
         assert plan.tolist() == [[4, 0], [1, 0], [0, 1], [1, 1], [4, 1]]
+
+
+def test_a_system_that_mostly_rests_with_a_noisy_sensor_is_planned():
+    walks = Tunnels().walks(200, 40).repeat(6, axis=1)
+    model = Planner(n_steps=200).fit(walks + np.random.default_rng(0).normal(0, 1e-3, walks.shape))
+    assert share_right(Tunnels(), model.plan) >= 0.9
+
+
+def test_single_moves_serve_only_where_observations_recur():
+    plan = Planner(n_steps=1).fit(MAZE.walks(3000, 2)).plan(MAZE.start, MAZE.goal)
+    assert len(plan) - 1 == MAZE.distance(MAZE.start, MAZE.goal)
+    with pytest.raises(ValueError, match="Most runs have up to 2 steps"):
+        Planner(n_steps=1).fit(Tunnels().walks(100, 2))

@@ -27,11 +27,11 @@ from sortal.types import Floats
 
 CRITIC_GAP = 4  # steps, at most, in the moves that the pair critic learns
 N_MEASURED, N_SURVEYED = 2048, 100_000  # real pairs that give the paces, and the counts of steps
-#: Each kind of state, with its usual size and its largest
+#: Each kind of state, with its usual size for vectors and for frames, and its largest
 STATES = {
-    "one-hot": (OneHot, 160, 1024),
-    "binary": (Binary, 7, 10),
-    "continuous": (Continuous, 7, 64),
+    "one-hot": (OneHot, (160, 64), 1024),
+    "binary": (Binary, (7, 6), 10),
+    "continuous": (Continuous, (7, 7), 64),
 }
 
 
@@ -45,7 +45,7 @@ class CausalInfoGAN(Planning):
     states
         "one-hot", "binary" or "continuous".
     state_size
-        The number of states, bits or values. None is 160, 7 or 7.
+        The number of states, bits or values. None is 160, 7 or 7, and for frames 64, 6 or 7.
     max_gap
         The observations of a pair are up to so many steps apart. 1 takes only successive ones.
     encoding
@@ -112,7 +112,7 @@ class CausalInfoGAN(Planning):
 
     def _learn(self, recordings: Recordings, trainer: Trainer, kept: Checkpoint | None) -> None:
         kind, usual, largest = STATES[self.states]
-        if (size := int(self.state_size or usual)) > largest:
+        if (size := int(self.state_size or usual[recordings.are_frames])) > largest:
             raise ValueError(f"state_size can be up to {largest} for {self.states}; got {size}.")
         walks, rng, gap = Walks.through(recordings), trainer.rng, self.max_gap
 

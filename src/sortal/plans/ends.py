@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from sortal.encoders.pretrained import Work
+from sortal.messages import listing, quoted
 from sortal.sequences import reading
 from sortal.sequences.films import holds_films
 from sortal.sequences.recordings import Recordings
@@ -38,5 +39,10 @@ def _as_runs(given: Any, reader: reading.Reader) -> Any:
         given = reader.values_in(given)
     steps, shape = np.asanyarray(given), tuple(reader.shape)
     if shape not in (steps.shape, steps.shape[1:]) and (shape != (1,) or steps.ndim > 1):
-        raise ValueError(f"It has shape {steps.shape}, and a step has {shape}.")
+        names = (
+            f": {listing(map(quoted, reader.names('value')), 8)}"
+            if isinstance(reader, LogReader)
+            else ""
+        )
+        raise ValueError(f"It has shape {steps.shape}, and a step has {shape}{names}.")
     return [steps.reshape(-1, *shape)]

@@ -1,11 +1,13 @@
 """How a Causal InfoGAN trains."""
 
+import math
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sortal.generators.game import IMAGES, Game, Named, Recipe, Techniques
+from sortal.generators.game import Game, Named, Recipe, Techniques
 from sortal.generators.latents import Latents
 from sortal.nn.generative import Recogniser
 from sortal.plans.abstractions import Abstraction
@@ -23,7 +25,10 @@ VECTORS = Recipe(
     betas=(0.5, 0.99),
 )
 WEIGHTS = {"information": 0.1, "continuity": 0.1, "consistency": 2.0, "balance": 8.0}
-FRAMES = replace(IMAGES, latents=Latents(n_noise=8), steps=(1000, 4000))
+FRAMES = replace(
+    VECTORS, decoder_sizes=[256], trunk_sizes=[256], batch_size=128, learning_rate=0.001
+)
+FRAME_STEPS, PIXEL_STEPS = 2500, 4_000_000  # the most steps, and steps times pixels
 
 
 class CausalGame(Game):
@@ -38,7 +43,10 @@ class CausalGame(Game):
 
     def __init__(self, pairs: Pairs, abstraction: Abstraction, trainer: Trainer) -> None:
         are_frames = len(pairs.form.shape) > 1
-        recipe = FRAMES if are_frames else VECTORS
+        most = int(
+            np.clip(PIXEL_STEPS / math.prod(pairs.form.shape[1:]), FRAMES.steps[0], FRAME_STEPS)
+        )
+        recipe = replace(FRAMES, steps=(FRAMES.steps[0], most)) if are_frames else VECTORS
         recipe = replace(recipe, latents=replace(recipe.latents, n_styles=2 * abstraction.size))
         super().__init__(pairs.form, recipe, Techniques(are_frames, label_smoothing=0.0), trainer)
         self.pairs, self.abstraction = pairs, trainer.start(abstraction)

@@ -17,6 +17,7 @@ COVERED = 0.85  # the share of steps that lie within a hub's radius
 WIDEST = 1.25  # usual steps; more hubs are taken until the radius is below this
 SMOOTHING = 4  # steps to each side
 CONTEXT = 2  # visits to each side
+SHORTEST_WALK = 5  # steps
 
 
 class Visits(NamedTuple):
@@ -43,6 +44,11 @@ def recurrences(steps: NDArray[Any], walks: Walks) -> Visits | None:
 
 def approaches(states: Floats, walks: Walks, rng: np.random.Generator) -> Visits:
     """Spread hubs over the states, and return the nearest step of each pass through one."""
+    if np.median(lengths := np.bincount(walks.runs)[walks.runs]) < SHORTEST_WALK:
+        raise ValueError(
+            f"Most runs have up to {np.median(lengths):.0f} steps. Unless observations recur exactly, "
+            f"Planner needs {SHORTEST_WALK} to tell the sides of a wall apart. Join the runs up."
+        )
     hubs, offsets = search(states, _spread(states, walks, rng), 1)
     visits = Visits(np.arange(len(states)), hubs[:, 0], offsets[:, 0])
     visits = visits.where(visits.offsets <= np.quantile(offsets, COVERED))

@@ -11,6 +11,8 @@ from sortal.sequences.base import MIN_STEPS
 from sortal.sequences.recordings import Recordings
 from sortal.types import Bools, Floats, Ints
 
+JITTER = 0.15  # of the shorter among the moves that make up most of the way
+
 
 @dataclass(frozen=True)
 class Walks:
@@ -59,8 +61,12 @@ class Walks:
         return np.stack([earlier, self.shift(earlier, gaps)])
 
     def strides(self, points: Floats) -> Floats:
-        """Return the length of each move, given a point for each place."""
-        return np.linalg.norm(points[self.moves + 1] - points[self.moves], axis=1)
+        """Return the lengths of the moves between these points, but for any jitter at rest."""
+        lengths = np.linalg.norm(points[self.moves + 1] - points[self.moves], axis=1)
+        weights = lengths.astype(np.float64) + 1e-30
+        return lengths[
+            lengths >= JITTER * np.quantile(lengths, 0.3, method="inverted_cdf", weights=weights)
+        ]
 
     @cached_property
     def _ends(self) -> tuple[Ints, Ints]:
