@@ -47,7 +47,8 @@ from sortal.plans.abstractions import Binary, Continuous, OneHot
 from sortal.plans.base import Extent
 from sortal.plans.causal import CausalInfoGAN
 from sortal.plans.chart import Chart
-from sortal.plans.drafts import Imagination, PairCritic
+from sortal.plans.critic import PairCritic
+from sortal.plans.imagination import Imagination
 from sortal.plans.pairs import Pairs
 from sortal.plans.planner import Planner
 from sortal.plans.roadmap import Roadmap

@@ -17,8 +17,9 @@ from sortal.generators.base import MAX_SAMPLE_VALUES
 from sortal.generators.forms import Batch
 from sortal.plans.abstractions import Binary, Continuous, OneHot
 from sortal.plans.base import Extent, NoWayError, Planning
-from sortal.plans.drafts import Imagination, PairCritic
+from sortal.plans.critic import PairCritic
 from sortal.plans.game import CausalGame
+from sortal.plans.imagination import Imagination
 from sortal.plans.pairs import Pairs
 from sortal.plans.walks import Walks
 from sortal.sequences.recordings import Recordings
@@ -102,9 +103,7 @@ class CausalInfoGAN(Planning):
         check_is_fitted(self)
         size = max(2 * math.prod(self.reader_.shape), self.imagination_.abstraction.size)
         check_scalar(n, "n", Integral, min_val=1, max_val=MAX_SAMPLE_VALUES // 8 // size)
-        generator = sampler(random_state)
-        states = self.imagination_.abstraction.draw(generator, n).states.detach()
-        values = self.imagination_.make(states, generator).transpose(0, 1).flatten(0, 1)
+        values = self.imagination_.dream(n, sampler(random_state)).transpose(0, 1).flatten(0, 1)
         return self._decode(values.numpy()).reshape(n, 2, *self.reader_.shape)
 
     def scenery(self, n: int) -> NDArray[Any]:

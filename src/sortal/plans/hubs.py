@@ -12,7 +12,7 @@ from sortal.inputs.items import sample_rows
 from sortal.plans.walks import Walks
 from sortal.types import Floats, Ints
 
-MAX_HUBS, STEPS_A_HUB = 4096, 12
+MAX_HUBS, MOVES_A_HUB = 4096, 12
 COVERED = 0.85  # the share of steps that lie within a hub's radius
 WIDEST = 1.25  # usual steps; more hubs are taken until the radius is below this
 SMOOTHING = 4  # steps to each side
@@ -44,10 +44,10 @@ def recurrences(steps: NDArray[Any], walks: Walks) -> Visits | None:
 
 def approaches(states: Floats, walks: Walks, rng: np.random.Generator) -> Visits:
     """Spread hubs over the states, and return the nearest step of each pass through one."""
-    if np.median(lengths := np.bincount(walks.runs)[walks.runs]) < SHORTEST_WALK:
+    if (length := np.median(np.bincount(walks.runs)[walks.runs])) < SHORTEST_WALK:
         raise ValueError(
-            f"Most runs have up to {np.median(lengths):.0f} steps. Unless observations recur exactly, "
-            f"Planner needs {SHORTEST_WALK} to tell the sides of a wall apart. Join the runs up."
+            f"Most runs have up to {length:.0f} steps. Unless observations recur exactly, Planner "
+            f"needs {SHORTEST_WALK} to tell the sides of a wall apart. Join the runs up."
         )
     hubs, offsets = search(states, _spread(states, walks, rng), 1)
     visits = Visits(np.arange(len(states)), hubs[:, 0], offsets[:, 0])
@@ -92,10 +92,10 @@ def _spread(states: Floats, walks: Walks, rng: np.random.Generator) -> Floats:
     """
     some = sample_rows(np.arange(len(walks)), 12 * MAX_HUBS, rng)
     means = np.mean([states[walks.shift(some, gap)] for gap in range(-SMOOTHING, SMOOTHING + 1)], 0)
-    centres = means[:1]
+    centres, n_moves = means[:1], len(walks.strides(states))
     gaps = search(means, centres, 1).distances[:, 0]
     while len(centres) < min(MAX_HUBS, len(means)) and (
-        len(centres) * STEPS_A_HUB < len(walks) or np.quantile(gaps, COVERED) > WIDEST
+        len(centres) * MOVES_A_HUB < n_moves or np.quantile(gaps, COVERED) > WIDEST
     ):
         size = min(1 + len(centres) // 4, MAX_HUBS - len(centres))
         new = means[np.argsort(-np.square(gaps) / rng.exponential(size=len(gaps)))[:size]]
