@@ -47,14 +47,10 @@ class Counted:
             scaler = StandardScaler(with_std=self.method == "standardised k-means")
             return make_pipeline(scaler, KMeans(size, random_state=self.seed)).fit(seen)
         some = np.random.default_rng(self.seed).permutation(np.unique(seen, axis=0))
-        some, labels = some[:SPECTRAL_SAMPLE], np.arange(size)
-        if len(some) > size:
-            spectral = SpectralClustering(
-                size,
-                affinity="nearest_neighbors",
-                assign_labels="cluster_qr",
-                random_state=self.seed,
-            )
-            with warnings.catch_warnings(action="ignore"):  # that the graph is in pieces
-                labels = spectral.fit_predict(some)
-        return KNeighborsClassifier(1).fit(some, labels)
+        some = some[:SPECTRAL_SAMPLE]
+        spectral = SpectralClustering(
+            size, affinity="nearest_neighbors", assign_labels="cluster_qr", random_state=self.seed
+        )
+        with warnings.catch_warnings(action="ignore"):  # of a graph in pieces, and of many labels
+            labels = spectral.fit_predict(some) if len(some) > size else np.arange(size)
+            return KNeighborsClassifier(1).fit(some, labels)

@@ -107,6 +107,11 @@ def test_it_plans_along_a_tunnel_and_not_through_walls(learned):
         assert np.mean([arena.is_right(*pair, learned.plan(*pair)) for pair in pairs]) >= 0.8
 
 
+def test_a_goal_far_from_all_the_data_has_no_way(learned):
+    for start in ([0.5, 0.5], [0.5, -0.5], [-0.7, 0.4], [0, -0.4]):
+        assert learned.plan(start, [0, 0]) is None
+
+
 def test_made_pairs_are_near_each_other_and_fresh_unless_seeded(learned):
     pairs = learned.sample(500, random_state=0)
     assert np.mean(Tunnels().distance(pairs[:, 0], pairs[:, 1]) < 0.6) > 0.8

@@ -44,10 +44,10 @@ from sortal.labels.semisupervised import Lens, SemiSupervisedGAN
 from sortal.nn.generative import Decoder, Recogniser
 from sortal.nn.networks import Coder, Head, ImageEncoder, Perceptron
 from sortal.plans.abstractions import Binary, Continuous, OneHot
-from sortal.plans.base import Extent
 from sortal.plans.causal import CausalInfoGAN
 from sortal.plans.chart import Chart
 from sortal.plans.critic import PairCritic
+from sortal.plans.extents import Extent, Footprint
 from sortal.plans.imagination import Imagination
 from sortal.plans.pairs import Pairs
 from sortal.plans.planner import Planner
@@ -106,6 +106,7 @@ PARTS = [
     Fields,
     FilmReader,
     FixedBasis,
+    Footprint,
     Frames,
     Head,
     ImageEncoder,

@@ -46,27 +46,23 @@ def plan(
     seed: int,
     device: str,
 ) -> None:
-    roles, is_saved = (
-        inputs.given_roles(series, time_column, value, ignore, role),
-        path.suffix == ".sortal",
-    )
+    roles = inputs.given_roles(series, time_column, value, ignore, role)
+    is_saved = path.suffix == ".sortal"
     if is_saved and (method or roles or settings):
         raise ValueError(f"{path} is fitted already. To change how, give the recordings instead.")
     if (start is None) != (goal is None) or (is_saved and start is None):
         raise ValueError("Give both --start and --goal.")
     texts = [] if start is None or goal is None else [start, goal]
-    inputs.keep_apart([] if is_saved else [path], output, [MODEL])
-    inputs.keep_apart(
-        [path, *filter(_is_path, map(Path, texts))], output, [TABLE, ARRAY, PICTURE], FRAMES
-    )
+    given = [path, *filter(_is_path, map(Path, texts))]
+    inputs.keep_apart(given, output, [TABLE, ARRAY, PICTURE, *[MODEL] * (not is_saved)], FRAMES)
     ends = [_parse(text, encoding) for text in texts]
 
     if is_saved:
         model = load_as(path, Planning, "makes no plans")
     else:
-        name = method or "planner"
-        fresh = METHODS[name](roles=roles or None, random_state=seed, device=device)
-        model = configure(fresh, dict(settings), f"--method {name}")
+        method = method or "planner"
+        fresh = METHODS[method](roles=roles or None, random_state=seed, device=device)
+        model = configure(fresh, dict(settings), f"--method {method}")
         recordings = inputs.read_for(model, path, sheet, encoding, fitting=True)
         for name, end in zip(["start", "goal"], ends, strict=False):  # before the long part
             read_end(end, name, recordings.reader)
@@ -114,6 +110,5 @@ def _files(model: Planning, stops: NDArray[Any]) -> dict[str, bytes]:
         return images | {ARRAY: array_bytes(stops)}
     names = column_names(model.reader_)
     table = pl.DataFrame(stops.reshape(len(stops), -1), names, orient="row")
-    return {
-        TABLE: to_csv(table if "step" in names else table.with_row_index("step"), decimals=None)
-    }
+    numbered = table if "step" in names else table.with_row_index("step")
+    return {TABLE: to_csv(numbered, decimals=None)}

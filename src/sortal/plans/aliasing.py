@@ -6,8 +6,7 @@ import numpy as np
 
 from sortal.graph.neighbours import find_centres, search
 from sortal.inputs.items import sample_rows
-from sortal.plans.hubs import Visits
-from sortal.plans.walks import Walks
+from sortal.plans.survey import Survey
 from sortal.sequences.recordings import Recordings
 from sortal.states.world import World
 from sortal.types import Floats, Ints
@@ -18,12 +17,13 @@ FEW = 200  # coincidences, which prove nothing
 SHORTEST_HISTORY, USUAL_HISTORY, SETTLING = 6, 30, 24  # steps
 
 
-def is_aliased(states: Floats, walks: Walks, visits: Visits, rng: np.random.Generator) -> bool:
+def is_aliased(survey: Survey, rng: np.random.Generator) -> bool:
     """Whether the past tells more of the future than the present view does.
 
     If a hub is one place, two walks through it can swap their futures and nothing shows. If it is
     several that look alike, the swapped walks link regions that no real walk does.
     """
+    states, walks, visits = survey.states, survey.walks, survey.visits
     regions = search(states, find_centres(states, N_REGIONS, rng), 1).rows[:, 0]
     visits = visits.where(sample_rows(np.arange(len(visits.hubs)), MAX_VISITS, rng))
     for gap in GAPS:

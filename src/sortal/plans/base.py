@@ -1,19 +1,17 @@
 """What both planners share: reading a start and a goal, and saying why there is no way."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from sortal.estimator import in_blocks
 from sortal.plans.ends import read_end
-from sortal.plans.walks import Walks
+from sortal.plans.extents import Extent
 from sortal.sequences.base import SequenceModel
 from sortal.sequences.recordings import Recordings
-from sortal.types import Floats, Ints
+from sortal.types import Floats
 
 FAR = "There is no way: the {} is farther from all that was recorded than a step goes."
 UNLINKED = "There is no way: no recorded moves lead from the start to the goal."
@@ -25,32 +23,6 @@ class NoWayWarning(UserWarning):
 
 class NoWayError(ValueError):
     """There is no plan."""
-
-
-@dataclass(frozen=True)
-class Extent:
-    """The range of each value, and how far it moves in a step. It sees even constant columns."""
-
-    low: Floats
-    high: Floats
-    longest: Floats  # for frames, one number for all pixels together
-
-    @classmethod
-    def of(cls, recordings: Recordings, walks: Walks) -> Self:
-        steps = recordings.steps
-        dtype = np.float32 if recordings.are_frames else np.float64
-
-        def sizes(rows: Ints) -> Floats:
-            return _sizes(np.subtract(steps[rows], steps[rows - 1], dtype=dtype))
-
-        longest = in_blocks(sizes, walks.rows[walks.moves + 1], like=[steps[0].size]).max(axis=0)
-        low, high = np.fmin.reduce(steps), np.fmax.reduce(steps)
-        return cls(np.array(low, np.float64), np.array(high, np.float64), longest)
-
-    def holds(self, observation: NDArray[Any]) -> bool:
-        """Whether this is within a step of the ranges, or within rounding of them."""
-        nearest = np.asarray(observation.clip(self.low, self.high))[None]
-        return bool((_sizes(observation - nearest) <= self.longest + 1e-6 * _sizes(nearest)).all())
 
 
 class Planning(SequenceModel):
@@ -99,15 +71,12 @@ class Planning(SequenceModel):
         check_is_fitted(self)
         ends = read_end(start, "start", self.reader_), read_end(goal, "goal", self.reader_)
         for name, history in zip(["start", "goal"], ends, strict=True):
-            if not self.extent_.holds(history.steps[-1]):
+            if not self._is_near(history.steps[-1]):
                 raise NoWayError(FAR.format(name))
         return ends
 
-
-def _sizes(changes: Floats) -> Floats:
-    """Each column's change, or each frame's in all."""
-    flat = changes.reshape(len(changes), -1)
-    return np.sqrt(np.vecdot(flat, flat))[:, None] if changes.ndim > 2 else abs(flat)
+    def _is_near(self, observation: NDArray[Any]) -> bool:
+        return self.extent_.holds(observation)
 
 
 def _as_type_of(stops: NDArray[Any], end: NDArray[Any]) -> NDArray[Any]:

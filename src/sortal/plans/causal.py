@@ -16,8 +16,9 @@ from sortal.estimator import in_blocks
 from sortal.generators.base import MAX_SAMPLE_VALUES
 from sortal.generators.forms import Batch
 from sortal.plans.abstractions import Binary, Continuous, OneHot
-from sortal.plans.base import Extent, NoWayError, Planning
+from sortal.plans.base import NoWayError, Planning
 from sortal.plans.critic import PairCritic
+from sortal.plans.extents import Extent, Footprint
 from sortal.plans.game import CausalGame
 from sortal.plans.imagination import Imagination
 from sortal.plans.pairs import Pairs
@@ -39,7 +40,7 @@ STATES = {
 class CausalInfoGAN(Planning):
     """Plan among learned abstract states, and generate the observations along the way.
 
-    It takes sequences as `TDVAE` does. `Planner` is quicker and more often right.
+    It takes sequences as `TDVAE` does. `Planner` is quicker, and suits more systems.
 
     Parameters
     ----------
@@ -64,6 +65,7 @@ class CausalInfoGAN(Planning):
 
     imagination_: Imagination
     critic_: PairCritic
+    footprint_: Footprint | None
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Planning._parameter_constraints,
@@ -142,6 +144,12 @@ class CausalInfoGAN(Planning):
         moves, leaps = batches(min(CRITIC_GAP, gap)), batches(gap)
         self.critic_ = PairCritic.learn(self.imagination_, moves, leaps, 1 + n_steps // 3, trainer)
         self.extent_, self.n_steps_ = Extent.of(recordings, walks), n_steps
+        are_frames = recordings.are_frames
+        self.footprint_ = None if are_frames else Footprint.of(recordings, walks, self.extent_)
+
+    def _is_near(self, observation: NDArray[Any]) -> bool:
+        is_within = super()._is_near(observation)
+        return is_within and (self.footprint_ is None or self.footprint_.holds(observation))
 
     def _read_states(self, recordings: Recordings) -> Floats:
         return self._encode(np.nan_to_num(recordings.steps))

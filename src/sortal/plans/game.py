@@ -26,9 +26,14 @@ VECTORS = Recipe(
 )
 WEIGHTS = {"information": 0.1, "continuity": 0.1, "consistency": 2.0, "balance": 8.0}
 FRAMES = replace(
-    VECTORS, decoder_sizes=[256], trunk_sizes=[256], batch_size=128, learning_rate=0.001
+    VECTORS,
+    decoder_sizes=[256],
+    trunk_sizes=[256],
+    steps=(1000, 2500),
+    batch_size=128,
+    learning_rate=0.001,
 )
-FRAME_STEPS, PIXEL_STEPS = 2500, 4_000_000  # the most steps, and steps times pixels
+PIXEL_STEPS = 4_000_000  # large frames get fewer steps
 
 
 class CausalGame(Game):
@@ -42,11 +47,10 @@ class CausalGame(Game):
     weights = WEIGHTS
 
     def __init__(self, pairs: Pairs, abstraction: Abstraction, trainer: Trainer) -> None:
-        are_frames = len(pairs.form.shape) > 1
-        most = int(
-            np.clip(PIXEL_STEPS / math.prod(pairs.form.shape[1:]), FRAMES.steps[0], FRAME_STEPS)
-        )
-        recipe = replace(FRAMES, steps=(FRAMES.steps[0], most)) if are_frames else VECTORS
+        are_frames, recipe = len(pairs.form.shape) > 1, VECTORS
+        if are_frames:
+            most = np.clip(PIXEL_STEPS // math.prod(pairs.form.shape[1:]), *FRAMES.steps)
+            recipe = replace(FRAMES, steps=(FRAMES.steps[0], int(most)))
         recipe = replace(recipe, latents=replace(recipe.latents, n_styles=2 * abstraction.size))
         super().__init__(pairs.form, recipe, Techniques(are_frames, label_smoothing=0.0), trainer)
         self.pairs, self.abstraction = pairs, trainer.start(abstraction)

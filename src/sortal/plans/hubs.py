@@ -34,7 +34,7 @@ class Visits(NamedTuple):
 def recurrences(steps: NDArray[Any], walks: Walks) -> Visits | None:
     """If the same observations come again and again, as on a grid, each is a hub."""
     hashes = [hash(steps[row].tobytes()) for row in walks.rows]
-    _, firsts, kinds, counts = np.unique(hashes, True, True, True)
+    _, firsts, kinds, counts = np.unique_all(np.array(hashes))
     allowed = 0.25 if len(counts) <= 4 * MAX_HUBS else 0.02  # of steps that are seen only once
     if (counts == 1).sum() > allowed * len(walks):
         return None

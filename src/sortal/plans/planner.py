@@ -13,8 +13,9 @@ from sortal.checkpoints import Checkpoint
 from sortal.estimator import in_blocks
 from sortal.messages import count
 from sortal.plans import aliasing, hubs, survey
-from sortal.plans.base import FAR, UNLINKED, Extent, NoWayError, Planning
+from sortal.plans.base import FAR, UNLINKED, NoWayError, Planning
 from sortal.plans.chart import Chart
+from sortal.plans.extents import Extent
 from sortal.plans.roadmap import Roadmap, measure
 from sortal.plans.walks import Walks
 from sortal.sequences.recordings import Recordings
@@ -94,20 +95,17 @@ class Planner(Planning):
         return known[:: 1 + len(known) // n]
 
     def _learn(self, recordings: Recordings, trainer: Trainer, kept: Checkpoint | None) -> None:
-        walks, world = Walks.through(recordings), None
-        extent, wanted = Extent.of(recordings, walks), bool(self.beliefs)
-        if self.beliefs == "auto" or not wanted:
+        walks, rng, world = Walks.through(recordings), trainer.rng, None
+        is_auto, needs_beliefs = self.beliefs == "auto", bool(self.beliefs)
+        if is_auto or not needs_beliefs:
             exact = hubs.recurrences(recordings.steps, walks)
             chart, found = self._survey([recordings.steps], walks, exact, trainer)
-            wanted = wanted and aliasing.is_aliased(
-                found.states, found.walks, found.visits, trainer.rng
-            )
-        if wanted:
+            needs_beliefs = is_auto and aliasing.is_aliased(found, rng)
+        if needs_beliefs:
             world = self._learn_world(recordings, kept)
-            settled = Walks.through(
-                recordings, min(aliasing.SETTLING, recordings.usual_length // 4)
-            )
-            beliefs = aliasing.two_beliefs(world, recordings, trainer.rng)
+            n_unsettled = min(aliasing.SETTLING, recordings.usual_length // 4)
+            settled = Walks.through(recordings, n_unsettled)
+            beliefs = aliasing.two_beliefs(world, recordings, rng)
             chart, found = self._survey(beliefs, settled, None, trainer)
         if found.n_jumps:
             warnings.warn(
@@ -115,9 +113,9 @@ class Planner(Planning):
                 "episodes end there, mark their ends.",
                 stacklevel=2,
             )
-        self.roadmap_ = found.roadmap(recordings, trainer.rng)
-        self.chart_, self.world_, self.uses_beliefs_ = chart, world, wanted
-        self.extent_ = extent
+        self.roadmap_ = found.roadmap(recordings, rng)
+        self.chart_, self.world_, self.uses_beliefs_ = chart, world, needs_beliefs
+        self.extent_ = Extent.of(recordings, walks)
 
     def _survey(
         self,
@@ -171,7 +169,7 @@ class Planner(Planning):
                 "looks like it. Give the 16 or so steps that led up to it.",
                 stacklevel=2,
             )
-            place = roadmap.most_like(view, self.extent_.longest, is_start)
+            place = roadmap.most_like(view, self.extent_, is_start)
             return place, roadmap.states[place]
         if (same := roadmap.find(view)) is not None:
             return same, roadmap.states[same]

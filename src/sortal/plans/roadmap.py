@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 
 from sortal.estimator import in_blocks
 from sortal.plans.chart import positions
+from sortal.plans.extents import Extent
 from sortal.types import Bools, Floats, Ints
 
 LOOK_AHEAD = 10  # stops that a short cut may skip
@@ -47,11 +48,12 @@ class Roadmap:
         """Return the nearest place that leads to a hub or, for a goal, that a hub leads to."""
         return int((self._squares[int(is_start)] - 2 * (self.states @ state)).argmin())
 
-    def most_like(self, observation: NDArray[Any], units: Floats, is_start: bool) -> int:
+    def most_like(self, observation: NDArray[Any], extent: Extent, is_start: bool) -> int:
         """As `locate`, but by the observations themselves, and only among well-linked places."""
-        own, scales = observation.ravel().astype(np.float32), 1 / np.where(units > 0, units, 1)
-        flat = self.observations.reshape(len(self.observations), -1)
-        misses = in_blocks(lambda rows: np.square((rows - own) * scales).sum(axis=1), flat)
+        own = extent.scale(observation[None])
+        misses = in_blocks(
+            lambda rows: np.square(extent.scale(rows) - own).sum(1), self.observations
+        )
         return int(np.lexsort((misses, self._handicaps[int(is_start)]))[0])
 
     def route(self, start: int, goal: int) -> Ints | None:
