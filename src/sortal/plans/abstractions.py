@@ -133,7 +133,8 @@ class Discrete(Abstraction):
         table = logs.exp()
         earlier = torch.randint(len(codes), (n,), generator=generator, device=codes.device)
         earlier = earlier if origins is None else self._numbers(origins)
-        soft = (logs[earlier] + gumbel(generator, n, len(codes))).softmax(dim=1)
+        # Plain indexing would add up its gradients in a different order on each run.
+        soft = (logs.index_select(0, earlier) + gumbel(generator, n, len(codes))).softmax(dim=1)
         later = codes[soft.argmax(dim=1)] + (soft - soft.detach()) @ codes
         changes = torch.cdist(codes, codes).square()
         entropy, continuity = ((table * cost).sum(dim=1).mean() for cost in (-logs, changes))
