@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import make_blobs
 
-from sortal import IMSAT, Clusterer, Hasher
+from sortal import IMSAT, Clusterer, Hasher, checkpoints, training
 from sortal.cli import main
 
 TOPICS = {
@@ -33,6 +33,21 @@ def refusal(command, capsys):
     assert main(command.split()) == 1
     (line,) = (line for line in capsys.readouterr().err.splitlines() if not line.startswith("Note"))
     return line
+
+
+def stop_after(n_steps, monkeypatch):
+    """Save at each chance, and press Ctrl-C after that many updates."""
+    step, calls = training._Optimiser.step, []
+
+    def counted(*arguments):
+        calls.append(step(*arguments))
+        if len(calls) == n_steps:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoints, "SAVE_EVERY", 0)
+    monkeypatch.setattr(training, "CHECK_EVERY", 2)
+    monkeypatch.setattr(training._Optimiser, "step", counted)
+    return calls
 
 
 def results(name="out/labels.csv"):

@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.distributions import Bernoulli, Categorical, Normal
 
-from sortal import CausalInfoGAN, training
+from sortal import CausalInfoGAN, checkpoints
 from sortal.datasets import GridMaze, Tunnels
 from sortal.plans.abstractions import N_ACTIONS, Binary, Continuous, OneHot
 from sortal.training import Trainer, sampler
@@ -131,7 +131,7 @@ def test_search_finds_the_states_that_q_does(learned):
 def test_a_stopped_fit_goes_on_to_the_same_model(monkeypatch):
     walks, model = GridMaze("....").walks(10, 10), CausalInfoGAN(state_size=4, n_steps=25)
     whole = model.fit(walks).sample(20, 0), model.critic_.limit
-    write = training.Checkpoint.write
+    write = checkpoints.Checkpoint.write
 
     def write_and_stop(self, step, *rest):
         write(self, step, *rest)
@@ -139,8 +139,8 @@ def test_a_stopped_fit_goes_on_to_the_same_model(monkeypatch):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(training, "SAVE_EVERY", 0)
-        patch.setattr(training.Checkpoint, "write", write_and_stop)
+        patch.setattr(checkpoints, "SAVE_EVERY", 0)
+        patch.setattr(checkpoints.Checkpoint, "write", write_and_stop)
         with pytest.raises(KeyboardInterrupt):
             model.fit(walks, checkpoint="kept")
     assert np.array_equal(model.fit(walks, checkpoint="kept").sample(20, 0), whole[0])

@@ -222,7 +222,7 @@ def test_the_gan_resumes_only_with_the_same_labels(blobs, monkeypatch):
     whole = model.fit(X, few(y)).predict_proba(X)
     turn, count = LabelGame.decoder_turn, iter(range(25))
     with monkeypatch.context() as patch:
-        patch.setattr("sortal.training.SAVE_EVERY", 0)
+        patch.setattr("sortal.checkpoints.SAVE_EVERY", 0)
         patch.setattr("sortal.generators.base.N_PICTURES", 1)
         patch.setattr(LabelGame, "decoder_turn", lambda *a: [next(count), turn(*a)][1])
         with pytest.raises(StopIteration):

@@ -195,7 +195,7 @@ def test_names_from_an_edited_cluster_table(table, capsys):
 
 
 @pytest.mark.parametrize(
-    ("step", "turn"), [("fsync", 3), ("replace", 1), ("replace", 4), ("replace", 7)]
+    ("step", "turn"), [("fsync", 1), ("fsync", 5), ("replace", 3), ("replace", 4), ("replace", 6)]
 )
 @pytest.mark.parametrize("fault", [KeyboardInterrupt, OSError("No space left on device")])
 def test_a_failed_run_leaves_the_earlier_results_whole(step, turn, fault, monkeypatch):
@@ -212,4 +212,5 @@ def test_a_failed_run_leaves_the_earlier_results_whole(step, turn, fault, monkey
 
     monkeypatch.setattr(os, step, fail_once)
     assert main(["cluster", "x.npy", "-o", "out"]) != 0
-    assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+    assert {path: path.read_bytes() for path in Path("out").glob("[!.]*")} == before
+    assert {path.name for path in Path("out").glob(".*")} <= {".unfinished"}

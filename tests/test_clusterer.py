@@ -6,7 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from sortal import Clusterer
 from sortal.datasets import digits
-from sortal.kinds import clusterer
+from sortal.kinds import sampling
 from sortal.metrics import clustering_accuracy
 
 
@@ -104,7 +104,7 @@ def test_novelty_outside_theleading_directions_is_seen():
 
 
 def test_a_large_set_is_learned_from_a_sample_and_labelled_whole(monkeypatch):
-    monkeypatch.setattr(clusterer, "MAX_POINTS", 400)
+    monkeypatch.setattr(sampling, "MAX_POINTS", 400)
     X, y = groups([3000, 2000, 1000])
     assert clustering_accuracy(y, Clusterer().fit_predict(X)) == 1
 

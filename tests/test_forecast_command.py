@@ -88,7 +88,7 @@ def test_folders_of_frames_give_samples_and_a_strip(capsys):
     run(f"forecast films {QUICK} --horizon 4")
     assert np.load("out/forecast.npy").shape == (3, 2, 4, 16, 24, 3)
     assert Path("out/forecast.png").exists()
-    assert "among the frames" in refusal("forecast films -o films/out", capsys)
+    assert "among the files" in refusal("forecast films -o films/out", capsys)
     assert "is for measurements" in refusal("forecast films -o out --quantiles 0.5", capsys)
 
 

@@ -106,7 +106,7 @@ def test_a_vae_on_an_array_gives_an_array_and_its_latent_space(blobs):
         ("in.csv -o out -k 3 --cluster 3", "no cluster 3"),
         ("in.csv -o out --set n_steps=many", "'n_steps' parameter"),
         ("in.csv -o out --real in.csv", "goes with a saved model"),
-        ("photos -o photos/out", "among those of photos"),
+        ("photos -o photos/out", "among the files of photos"),
         ("other.sortal -o out", "is a Clusterer"),
         ("other.sortal -o out -k 3", "fitted already"),
     ],

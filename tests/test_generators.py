@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from conftest import draw_shapes
+from conftest import draw_shapes, stop_after
 from PIL import Image
 from scipy import sparse, stats
 from sklearn.datasets import make_blobs
 
 import sortal
-from sortal import GAN, VAE, ElasticInfoGAN, InfoGAN, training
+from sortal import GAN, VAE, ElasticInfoGAN, InfoGAN
 from sortal.metrics import clustering_accuracy, mode_coverage
 
 EVERYTHING = {
@@ -92,21 +92,6 @@ def test_a_saved_or_pickled_model_answers_alike(brief, blobs, images):
             np.testing.assert_array_equal(
                 getattr(other, method)(X[:5]), getattr(model, method)(X[:5])
             )
-
-
-def stop_after(n_steps, monkeypatch):
-    """Save at each chance, and press Ctrl-C after that many updates."""
-    step, calls = training._Optimiser.step, []
-
-    def counted(*arguments):
-        calls.append(step(*arguments))
-        if len(calls) == n_steps:
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr(training, "SAVE_EVERY", 0)
-    monkeypatch.setattr(training, "CHECK_EVERY", 2)
-    monkeypatch.setattr(training._Optimiser, "step", counted)
-    return calls
 
 
 @pytest.mark.parametrize("name", MAKERS)

@@ -6,7 +6,7 @@ from conftest import draw_shapes
 import sortal
 from sortal import Clusterer
 from sortal.metrics import clustering_accuracy
-from sortal.nn import edges
+from sortal.nn import edges, resampling
 
 
 def tinted(shapes):
@@ -41,7 +41,7 @@ def test_blank_images_are_one_cluster():
 def test_averaging_by_products_is_average_pooling(cell, margin):
     maps = torch.rand(3, 2, 12, 20, generator=torch.Generator().manual_seed(0))
     expected = torch.nn.functional.avg_pool2d(maps, cell + 2 * margin, cell, margin)
-    torch.testing.assert_close(edges._average(maps, cell, margin), expected)
+    torch.testing.assert_close(resampling.average(maps, cell, margin), expected)
 
 
 def test_edges_ignore_brightness():

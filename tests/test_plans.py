@@ -197,4 +197,4 @@ def test_folders_of_frames_give_a_folder_of_steps(capsys):
     assert len(list(Path("out/steps").iterdir())) == 3
     assert np.array_equal(Image.open("out/steps/step-0001.png"), Image.open("5.png"))
     command = "plan out/model.sortal -o out --start out/steps/step-0001.png --goal 6.png"
-    assert "among the frames" in refusal(command, capsys)
+    assert "among the files" in refusal(command, capsys)

@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_checks
 
 import sortal
-from sortal import TDVAE, datasets, training
+from sortal import TDVAE, checkpoints, datasets
 from sortal.metrics import coverage, crps
 from sortal.states import objective, world
 
@@ -220,7 +220,7 @@ def test_a_stopped_fit_goes_on_to_the_same_end(monkeypatch):
         return terms(*arguments)
 
     whole = TDVAE(n_steps=5).fit(X)
-    monkeypatch.setattr(training, "SAVE_EVERY", 0)
+    monkeypatch.setattr(checkpoints, "SAVE_EVERY", 0)
     monkeypatch.setattr(objective, "terms", stop_once)
     with pytest.raises(KeyboardInterrupt):
         clone(whole).fit(X, checkpoint="kept")

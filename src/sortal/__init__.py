@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sortal import datasets, metrics, plot
+    from sortal.bulk.predicting import predict_file
     from sortal.codes.hasher import Hasher
     from sortal.codes.index import Index
+    from sortal.exporting import export_onnx
     from sortal.files.tables import read_table
     from sortal.generators.elastic import ElasticInfoGAN
     from sortal.generators.gan import GAN
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from sortal.report.judge import score_generator
     from sortal.report.page import write_report
     from sortal.states.tdvae import TDVAE
+    from sortal.workers import share_training
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,11 +51,14 @@ __all__ = [
     "SemiSupervisedGAN",
     "datasets",
     "describe",
+    "export_onnx",
     "load",
     "metrics",
     "plot",
+    "predict_file",
     "read_table",
     "score_generator",
+    "share_training",
     "suggest_labels",
     "write_latent_page",
     "write_report",
@@ -76,9 +82,12 @@ _HOMES = {
     "TDVAE": "states.tdvae",
     "VAE": "generators.vae",
     "describe": "report.findings",
+    "export_onnx": "exporting",
     "load": "loading",
+    "predict_file": "bulk.predicting",
     "read_table": "files.tables",
     "score_generator": "report.judge",
+    "share_training": "workers",
     "suggest_labels": "labels.suggesting",
     "write_latent_page": "report.cloud",
     "write_report": "report.page",

@@ -1,3 +1,3 @@
-from sortal.cli import main
+from sortal.cli import console
 
-raise SystemExit(main())
+console()

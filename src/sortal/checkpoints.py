@@ -1,68 +1,77 @@
-"""The state of an unfinished fit, kept in a file so that the fit can go on from there."""
+"""The state of an unfinished fit, kept in a file so that the fit can go on from there.
+
+A fit is a series of stages, such as the training of one network. A repeated fit does the quick work
+between the stages again, and each stage takes up what the file holds of it.
+"""
 
 import json
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-from torch import Tensor
+from safetensors.numpy import save
 
 from sortal.atomic import replace_files
+from sortal.types import State
+
+CHECKPOINT = "checkpoint.safetensors"  # its name in a command's folder
+SAVE_EVERY = 20.0  # seconds
 
 
-@dataclass(frozen=True)
+class OtherFitError(ValueError):
+    """A checkpoint cannot serve this fit."""
+
+
 class Checkpoint:
     """A file, and a `key` that stands for the items and settings of the one fit that may use it."""
 
-    path: Path
-    key: str
+    def __init__(self, path: Path, key: str, writes: bool = True) -> None:
+        self.path, self.key, self.writes = path, key, writes
+        self.facts: State = {}  # JSON values by stage, and the seed
+        self.arrays: dict[str, np.ndarray] = {}
+        self._n_stages, self._saved_at = 0, time.monotonic()
+        if path.exists():
+            self._read()
 
-    def has_begun(self) -> bool:
-        """Whether there is a state to go on from. One that is not this fit's is refused."""
-        if not self.path.exists():
-            return False
+    def begin_stage(self, digest: str) -> tuple[State, dict[str, np.ndarray]]:
+        """Return what was kept of the next stage, if its inputs had this digest too.
+
+        On other hardware, the work before a stage can round differently, and find other leaves.
+        """
+        self._n_stages, self._digest = self._n_stages + 1, digest
+        facts, prefix = self.facts.get(self._stage, {}), f"{self._stage}/"
+        if facts.get("digest") != digest:
+            return {}, {}
+        own = (name for name in self.arrays if name.startswith(prefix))
+        return facts, {name.removeprefix(prefix): self.arrays[name] for name in own}
+
+    def is_due(self) -> bool:
+        return time.monotonic() - self._saved_at >= SAVE_EVERY
+
+    def write(self, facts: State, arrays: Mapping[str, np.ndarray]) -> None:
+        """Keep the state of the present stage, and replace the file atomically."""
+        if self.writes:
+            self.facts[self._stage] = facts | {"digest": self._digest}
+            self.arrays |= {f"{self._stage}/{name}": one.copy() for name, one in arrays.items()}
+            metadata = {"key": self.key, "facts": json.dumps(self.facts)}
+            replace_files({self.path: save(self.arrays, metadata)})
+        self._saved_at = time.monotonic()
+
+    @property
+    def _stage(self) -> str:
+        return str(self._n_stages)
+
+    def _read(self) -> None:
         try:
-            with safe_open(self.path, "pt") as file:
-                key = (file.metadata() or {}).get("key")
-        except SafetensorError as error:
-            raise ValueError(f"{self.path} is damaged. Delete it to start afresh.") from error
-        if key != self.key:
-            raise ValueError(
-                f"{self.path} is from a fit with other items or settings. Repeat those to go on "
-                "with it, or delete it to start afresh."
-            )
-        return True
-
-    def write(
-        self,
-        step: int,
-        tensors: Mapping[str, Tensor],
-        rng: np.random.Generator,
-        generator: torch.Generator,
-    ) -> None:
-        """Replace the file, atomically."""
-        named = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-        facts = {"key": self.key, "step": str(step), "rng": json.dumps(rng.bit_generator.state)}
-        replace_files({self.path: save(named | {"generator": generator.get_state()}, facts)})
-
-    def read(self, name: str) -> Tensor:
-        """Return one tensor."""
-        with safe_open(self.path, "pt") as file:
-            return file.get_tensor(name).clone()
-
-    def restore(
-        self, tensors: Mapping[str, Tensor], rng: np.random.Generator, generator: torch.Generator
-    ) -> int:
-        """Put back, in place, what `write` was given, and return the number of steps done."""
-        if not self.has_begun():
-            return 0
-        with safe_open(self.path, "pt") as file:
-            for name, tensor in tensors.items():
-                tensor.copy_(file.get_tensor(name))
-            generator.set_state(file.get_tensor("generator").clone())
-            rng.bit_generator.state = json.loads(file.metadata()["rng"])
-            return int(file.metadata()["step"])
+            with safe_open(self.path, "numpy") as file:
+                metadata = file.metadata() or {}
+                if metadata.get("key") != self.key:
+                    raise OtherFitError(
+                        f"{self.path} is from a fit with other items or settings. Repeat those to "
+                        "go on with it, or delete it to start afresh."
+                    )
+                self.facts, self.arrays = json.loads(metadata["facts"]), file.get_tensors()
+        except (SafetensorError, KeyError, json.JSONDecodeError) as error:
+            raise OtherFitError(f"{self.path} is damaged. Delete it to start afresh.") from error

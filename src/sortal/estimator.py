@@ -2,11 +2,10 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping, Sequence
-from importlib.metadata import version
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 
 import numpy as np
 import torch
@@ -16,14 +15,16 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from sortal import storage
+from sortal import __version__, storage
 from sortal.atomic import replace_files
+from sortal.checkpoints import Checkpoint
 from sortal.encoders.pretrained import Work
-from sortal.inputs.items import ArrayReader
-from sortal.inputs.reading import Reader, Reading, fit_reader, read
+from sortal.inputs.items import ArrayReader, hash_rows, in_runs
+from sortal.inputs.reading import Reader, Reading, as_parquet, each_part, fit_reader, read
 from sortal.inputs.schema import Schema
 from sortal.training import Trainer, choose_device
 from sortal.types import Items, State
+from sortal.workers import find_team, first_then_others
 
 BLOCK_VALUES = 2**20  # input values worked on at once
 BLOCK_ROWS = 2048
@@ -32,6 +33,10 @@ TILE = 16  # rows
 MAX_SIDE = 128  # of an image that a network makes or follows
 
 Answer = TypeVar("Answer", bound=NDArray[Any] | tuple[NDArray[Any], ...])
+
+#: Where a fit keeps its state: a file, a folder with a file for each fit, the checkpoint of a fit
+#: that it is part of, or nowhere.
+Kept: TypeAlias = str | PathLike[str] | Checkpoint | None
 
 
 class Model(BaseEstimator):
@@ -67,13 +72,28 @@ class Model(BaseEstimator):
         fitted = {name: value for name, value in vars(self).items() if name.endswith("_")}
         return {"estimator": type(self).__name__, "arguments": self._arguments(), "fitted": fitted}
 
-    def _key(self, trainer: Trainer, *arrays: NDArray[Any]) -> str:
-        """Stand for a fit to these arrays, so that no other takes up its checkpoint."""
-        settings = self._arguments() | {"verbose": None, "device": trainer.device.type}
-        about = version("sortal"), type(self).__name__, settings, arrays[0].shape, arrays[0].dtype
+    def _trainer(self, checkpoint: Kept, *arrays: Items) -> Trainer:
+        """Return the trainer of a fit to these arrays. No other fit can take up its checkpoint."""
+        device = choose_device(self.device)
+        team, is_path = find_team(device), isinstance(checkpoint, str | PathLike)
+        key = self._key(device.type, arrays) if team or is_path else ""
+        if team:
+            team.agree(key, "were given different items or settings. Give each all the items.")
+        if isinstance(checkpoint, str | PathLike):
+            path = Path(checkpoint)
+            checkpoint = Checkpoint(
+                path / f"{key[:16]}.safetensors" if path.is_dir() else path,
+                key,
+                writes=team is None or team.rank == 0,
+            )
+        return Trainer(self.random_state, self.device, self.verbose, checkpoint)
+
+    def _key(self, device: str, arrays: Sequence[Items]) -> str:
+        settings = self._arguments() | {"verbose": None, "device": device}
+        about = __version__, type(self).__name__, settings, arrays[0].shape, arrays[0].dtype
         digest = hashlib.sha256(repr(about).encode())
-        for array in arrays:
-            digest.update(np.ascontiguousarray(array).data)
+        for run in (run for array in arrays for run in in_runs(array)):
+            digest.update(hash_rows(run).data)
         return digest.hexdigest()
 
 
@@ -100,8 +120,9 @@ class Estimator(Model):
         self._validate_params()
         if isinstance(X, Reading):
             return X
-        trainer = Trainer(self.random_state, self.device)
-        return self._fit_reader(X, trainer.rng, Work(trainer.device, self.verbose))
+        trainer = Trainer(self.random_state, self.device, self.verbose)
+        work = Work(trainer.device, trainer.verbose)
+        return first_then_others(trainer.team, lambda: self._fit_reader(X, trainer.rng, work))
 
     def _fit_reader(self, X: Any, rng: np.random.Generator, work: Work) -> Reading:
         return fit_reader(X, self.roles, self.encoder, getattr(self, "scale", True), rng, work)
@@ -119,6 +140,12 @@ class Estimator(Model):
 
     def _answer(self, X: Any, answer: Callable[[Items], Answer]) -> Answer:
         """Apply a row-wise function to new items, with a row in the result for each row of `X`."""
+        if (table := as_parquet(X)) is not None:
+            check_is_fitted(self)
+            parts = each_part(
+                table, self.reader_, lambda part: self._answer(part, answer), self.verbose
+            )
+            return join_answers(parts, len(table))
         reading = self.read(X)
         answers = in_blocks(answer, reading.items, self.verbose)
         if isinstance(answers, tuple):
@@ -148,10 +175,25 @@ def in_blocks(
     shape = like or (items.shape[1:] if isinstance(items, np.ndarray) else ())
     row_size = math.prod(shape) * (IMAGE_GROWTH if len(shape) > 1 else 1)
     size = int(np.clip(BLOCK_VALUES // row_size, TILE, BLOCK_ROWS)) // TILE * TILE
-    rows = np.arange(n + -n % TILE).clip(max=n - 1)
     starts = tqdm(range(0, n, size), "Reading items", leave=False, disable=not verbose, delay=1)
+
+    def block(start: int) -> Items:
+        if start + size <= n:
+            return items[start : start + size]
+        return items[np.arange(start, n + -n % TILE).clip(max=n - 1)]
+
     with torch.no_grad(), torch.autocast("cpu", enabled=False):
-        answers: list[Any] = [answer(items[rows[start : start + size]]) for start in starts]
-    if isinstance(answers[0], tuple):
-        return cast(Answer, tuple(np.concatenate(part)[:n] for part in zip(*answers, strict=True)))
-    return cast(Answer, np.concatenate(answers)[:n])
+        return join_answers((answer(block(start)) for start in starts), n)
+
+
+def join_answers(answers: Iterable[Answer], n_rows: int) -> Answer:
+    """Put arrays, or tuples of them, end to end as they come, and keep the first `n_rows`."""
+    wholes: list[NDArray[Any]] = []
+    start = 0
+    for answer in answers:
+        parts: Any = answer if isinstance(answer, tuple) else (answer,)
+        wholes = wholes or [np.empty((n_rows, *part.shape[1:]), part.dtype) for part in parts]
+        for whole, part in zip(wholes, parts, strict=True):
+            whole[start : start + len(part)] = part[: n_rows - start]
+        start += len(parts[0])
+    return cast(Answer, tuple(wholes) if isinstance(answer, tuple) else wholes[0])

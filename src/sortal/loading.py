@@ -161,9 +161,16 @@ def load(path: str | PathLike[str], *, encoder: str | PathLike[str] | None = Non
     path = Path(path)
     file = folders.find_manifest(path) if path.is_dir() else path
     state = storage.read(file, builders)
-    if "hasher" in state:
-        return Index._restore(_rebuild(state["hasher"], file), state, file.parent)
-    return _rebuild(state, file)
+    try:
+        if "hasher" in state:
+            return Index._restore(_rebuild(state["hasher"], file), state, file.parent)
+        return _rebuild(state, file)
+    except storage.ModelFileError:
+        raise
+    except FileNotFoundError as error:
+        raise storage.ModelFileError(f"The index lacks {error.filename}. Copy it again.") from error
+    except storage.DAMAGE as error:
+        raise storage.damaged(file) from error
 
 
 def load_as(path: Path, kind: type[Wanted], lack: str) -> Wanted:

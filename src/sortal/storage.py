@@ -5,7 +5,10 @@ the classes that the reader lists can be rebuilt. docs/models.md describes the l
 """
 
 import dataclasses
+import hashlib
 import json
+import warnings
+import zlib
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -20,6 +23,18 @@ from safetensors.numpy import save
 from sortal.types import State
 
 FORMAT_VERSION = 1
+MAPPED_CHECK = 2**24  # bytes; a larger array that stays on disk is not read to be checked
+
+#: What the builders of parts may raise, when given the fields of a damaged file.
+DAMAGE = (
+    SafetensorError,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RuntimeError,
+)
 
 
 class ModelFileError(ValueError):
@@ -28,6 +43,20 @@ class ModelFileError(ValueError):
 
 def serialise(state: State) -> bytes:
     """Return the content of the file for `state`."""
+    text, tensors = _encode(state)
+    checksums = {name: _checksum(array) for name, array in tensors.items()}
+    metadata = {"format": "sortal", "version": str(FORMAT_VERSION), "state": text}
+    metadata["checksums"] = json.dumps(checksums | {"state": zlib.crc32(text.encode())})
+    return save(tensors, metadata)
+
+
+def fingerprint(state: Any) -> str:
+    """Return a text that is the same for equal states, as the bytes of their files need not be."""
+    text, tensors = _encode(state)
+    return hashlib.sha256(repr([text, *map(_checksum, tensors.values())]).encode()).hexdigest()[:24]
+
+
+def _encode(state: Any) -> tuple[str, dict[str, NDArray[Any]]]:
     tensors: dict[str, NDArray[Any]] = {}
 
     def encode(value: Any) -> Any:
@@ -47,9 +76,11 @@ def serialise(state: State) -> bytes:
             return {"$class": type(value).__name__, "fields": fields}
         return np.asarray(value).tolist()  # an argument given as a range or a Series, say
 
-    metadata = {"format": "sortal", "version": str(FORMAT_VERSION)}
-    metadata["state"] = json.dumps(state, default=encode)
-    return save(tensors, metadata)
+    return json.dumps(state, default=encode), tensors
+
+
+def _checksum(array: NDArray[Any]) -> int:
+    return zlib.crc32(array.ravel().data, zlib.crc32(f"{array.dtype.str}{array.shape}".encode()))
 
 
 def read(
@@ -64,14 +95,15 @@ def read(
         if "$texts" in node:
             return np.array(node["$texts"], dtype=object)
         if "$tensor" in node:
-            return np.asarray(file.get_tensor(node["$tensor"]))
+            array = np.asarray(file.get_tensor(name := node["$tensor"]))
+            if checksums is not None and not (mapped and array.nbytes > MAPPED_CHECK):
+                _require(checksums[name] == _checksum(array))
+            return array
         if "$class" not in node:
             return node
-        part = known[node["$class"]](**node["fields"])
-        if "weights" in node:
-            weights = {name: torch.tensor(array) for name, array in node["weights"].items()}
-            part.eval().load_state_dict(weights)
-        return part
+        if "weights" not in node:
+            return known[node["$class"]](**node["fields"])
+        return _network(known[node["$class"]], node["fields"], node["weights"])
 
     Path(path).open("rb").close()  # Python's errors name the file and the cause; Rust's do not
     try:
@@ -84,8 +116,36 @@ def read(
                     f"{path} has model format {metadata['version']}, and this sortal reads up to "
                     f"{FORMAT_VERSION}. Upgrade sortal to open it."
                 )
-            return json.loads(metadata["state"], object_hook=decode)
-    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError, RuntimeError) as error:
-        raise ModelFileError(
-            f"{path} is not a sortal model, or is cut short or damaged. Copy or fit it again."
-        ) from error
+            checksums = json.loads(metadata.get("checksums", "null"))
+            if checksums is not None:
+                _require(checksums["state"] == zlib.crc32(metadata["state"].encode()))
+            state = json.loads(metadata["state"], object_hook=decode)
+            _require(isinstance(state, dict))
+            return state
+    except ModelFileError:
+        raise
+    except DAMAGE as error:
+        raise damaged(path) from error
+
+
+def damaged(path: str | PathLike[str]) -> ModelFileError:
+    return ModelFileError(
+        f"{path} is not a sortal model, or is cut short or damaged. Copy or fit it again."
+    )
+
+
+def _network(build: Callable[..., Any], settings: State, weights: State) -> torch.nn.Module:
+    """First lay a network out without memory, so that it takes no more than the weights do."""
+    _require(all(len(one) <= len(weights) for one in settings.values() if isinstance(one, list)))
+    _require(settings.get("n_layers", 0) <= len(weights))
+    with torch.device("meta"), warnings.catch_warnings(action="ignore"):
+        blanks = build(**settings).state_dict()
+    _require({k: v.shape for k, v in weights.items()} == {k: v.shape for k, v in blanks.items()})
+    network = build(**settings).eval()
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    return network
+
+
+def _require(is_sound: bool) -> None:
+    if not is_sound:
+        raise ValueError("A part of the file contradicts another.")

@@ -1,12 +1,13 @@
 """The one training loop: the only place where an optimiser steps.
 
 A model describes its learning as a list of `Update`s. A `Trainer` owns all the rest: device,
-precision, randomness, progress, checkpoints and the check for divergence.
+precision, randomness, progress, checkpoints, other workers and the check for divergence.
 """
 
+import hashlib
+import itertools
 import math
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -18,14 +19,15 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from tqdm.auto import tqdm
 
+from sortal import workers
 from sortal.checkpoints import Checkpoint
 from sortal.nn.networks import initialise
+from sortal.types import State
 
 Batch = TypeVar("Batch")
 Network = TypeVar("Network", bound=nn.Module)
 
 CHECK_EVERY = 20  # steps; reading a loss makes a GPU wait
-SAVE_EVERY = 20.0  # seconds
 
 
 class DivergenceError(FloatingPointError):
@@ -78,30 +80,74 @@ class Update(Generic[Batch]):
 
 
 class Trainer:
-    """The device and randomness of one fit. It never touches a global generator or setting."""
+    """The device and randomness of one fit. It never touches a global generator or setting.
 
-    def __init__(self, random_state: Any = 0, device: str = "auto", verbose: bool = False) -> None:
+    Under torchrun all workers train together, unless this one is to work `alone`.
+    """
+
+    def __init__(
+        self,
+        random_state: Any = 0,
+        device: str = "auto",
+        verbose: bool = False,
+        checkpoint: Checkpoint | None = None,
+        alone: bool = False,
+    ) -> None:
+        self.device, self.checkpoint = choose_device(device), checkpoint
+        self.team = None if alone else workers.find_team(self.device)
+        self.verbose = verbose and (self.team is None or self.team.rank == 0)
         seed = _seed(random_state)
-        self.device = choose_device(device)
-        self.verbose = verbose
+        if self.team and random_state is None:
+            (seed,) = self.team.highest(seed)
+        if checkpoint:
+            seed = checkpoint.facts.setdefault("seed", seed)
         self.rng = np.random.default_rng(seed)
         self.generator = torch.Generator(self.device).manual_seed(seed)
+        self._parts = nn.ModuleList()  # whose buffers a checkpoint keeps
+        self._digest = hashlib.sha256(str(seed).encode())  # of all that is learned from
+        self._is_digesting = bool(checkpoint or self.team)
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         """Put an array on the training device."""
-        return as_tensor(array).to(self.device)
+        tensor = as_tensor(array)
+        if self._is_digesting:
+            self._digest.update(tensor.numpy().data)
+        return tensor.to(self.device)
 
     def start(self, network: Network) -> Network:
         """Put a new network on the training device and draw its first weights."""
-        initialise(network.to(self.device), self.generator)
+        self._parts.append(network.to(self.device))
+        initialise(network, self.generator)
         return network
 
+    def keep(self, tensor: Tensor) -> Tensor:
+        """Let checkpoints hold a tensor that training changes in place."""
+        self._parts.register_buffer(f"kept{len(self._parts._buffers)}", tensor)
+        return tensor
+
     def batches(self, n_rows: int, size: int) -> Iterator[Tensor]:
-        """Yield row numbers without end, shuffled on each pass, in batches of one size."""
-        size = min(size, n_rows)
-        while True:
-            order = torch.randperm(n_rows, generator=self.generator, device=self.device)
-            yield from order[: n_rows - n_rows % size].split(size)
+        """Return row numbers without end, shuffled on each pass, in batches of one size."""
+        size, order = min(size, n_rows), self.keep(torch.arange(n_rows, device=self.device))
+        n_used = self.keep(torch.tensor(n_rows))
+
+        def draw(_: int) -> Tensor:
+            if (start := int(n_used)) + size > n_rows:
+                torch.randperm(n_rows, generator=self.generator, out=order)
+                start = 0
+            n_used.fill_(start + size)
+            return order[start : start + size].clone()
+
+        return map(draw, itertools.count())
+
+    def gather(self, parts: Sequence[Callable[[], NDArray[Any]]], label: str) -> NDArray[Any]:
+        """Join the arrays that these calls return. A checkpoint spares the calls that are done."""
+        facts, arrays = self._begin_stage()
+        first, done = facts.get("n_done", 0), list(arrays.values())
+        for number in self._count(first, len(parts), label, unit="part", delay=1):
+            done.append(parts[number]())
+            if self.checkpoint and (self.checkpoint.is_due() or number == len(parts) - 1):
+                self.checkpoint.write({"n_done": number + 1}, {"done": np.concatenate(done)})
+        return np.concatenate(done)
 
     def train(
         self,
@@ -110,23 +156,19 @@ class Trainer:
         n_steps: int,
         label: str,
         *,
-        checkpoint: Checkpoint | None = None,
-        buffers: Iterable[tuple[str, Tensor]] = (),
         watch: Callable[[int], None] = lambda done: None,
     ) -> None:
         """Apply each update in turn, `n_steps` times over, telling `watch` how many are done.
 
-        A `checkpoint` keeps the parameters, the optimisers, the randomness and named `buffers`. If
-        the terms and the batches depend on nothing else, a resumed fit ends as an unbroken one.
+        A checkpoint holds the parameters, the optimisers, the randomness, the buffers of started
+        networks, and tensors given to `keep`. If the terms and the batches depend on nothing else,
+        a resumed fit ends as an unbroken one.
         """
-        optimisers = [_Optimiser(update.parameters, update.optimiser) for update in updates]
+        optimisers = [_Optimiser(one.parameters, one.optimiser, self.team) for one in updates]
         precision = torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device))
-        learned = (tensor for optimiser in optimisers for tensor in optimiser.state())
-        kept = dict(buffers) | {str(place): tensor for place, tensor in enumerate(learned)}
-        first = checkpoint.restore(kept, self.rng, self.generator) if checkpoint else 0
-        saved_at = time.monotonic()
-        steps, quiet = range(first, n_steps), not self.verbose
-        bar = tqdm(steps, label, n_steps, leave=False, disable=quiet, unit="step", initial=first)
+        state = [*self._parts.buffers(), *(tensor for one in optimisers for tensor in one.state())]
+        bar = self._count(self._resume(state), n_steps, label, unit="step")
+        was_digesting, self._is_digesting = self._is_digesting, False  # batches are not counted
         with bar, torch.inference_mode(False), torch.enable_grad():
             for step in bar:
                 latest: dict[str, Tensor] = {}
@@ -134,17 +176,45 @@ class Trainer:
                 for update, optimiser in zip(updates, optimisers, strict=True):
                     for _ in range(update.repeats):
                         batch = next(batches)
-                        with precision:
+                        with precision, workers.dividing(self.team):
                             terms = update.terms(batch)
                         optimiser.step(update.total(terms, progress), progress)
                         latest.update(terms)
-                if step % CHECK_EVERY == 0 or step == n_steps - 1:
-                    bar.set_postfix(_finite_values(latest, step), refresh=False)
-                    is_due = time.monotonic() - saved_at >= SAVE_EVERY or step == n_steps - 1
-                    if checkpoint and is_due:
-                        checkpoint.write(step + 1, kept, self.rng, self.generator)
-                        saved_at = time.monotonic()
                 watch(step + 1)
+                if (is_last := step == n_steps - 1) or step % CHECK_EVERY == 0:
+                    bar.set_postfix(_finite_values(latest, step), refresh=False)
+                    if self.checkpoint and (is_last or self.checkpoint.is_due()):
+                        self._save(self.checkpoint, step + 1, state)
+        self._is_digesting = was_digesting
+
+    def _count(self, first: int, stop: int, label: str, **style: Any) -> Any:
+        quiet = not self.verbose
+        return tqdm(range(first, stop), label, stop, False, disable=quiet, initial=first, **style)
+
+    def _begin_stage(self) -> tuple[State, dict[str, NDArray[Any]]]:
+        digest = self._digest.hexdigest()
+        return self.checkpoint.begin_stage(digest) if self.checkpoint else ({}, {})
+
+    def _save(self, checkpoint: Checkpoint, n_done: int, state: Sequence[Tensor]) -> None:
+        tensors = enumerate([self.generator.get_state(), *state])
+        arrays = {str(place): tensor.cpu().numpy() for place, tensor in tensors}
+        checkpoint.write({"n_done": n_done, "rng": self.rng.bit_generator.state}, arrays)
+
+    def _resume(self, state: Sequence[Tensor]) -> int:
+        """Put back, in place, what `_save` was given, and return the number of steps done."""
+        facts, arrays = self._begin_stage()
+        if facts:
+            self.rng.bit_generator.state = facts["rng"]
+            self.generator.set_state(as_tensor(arrays["0"]))
+            for place, tensor in enumerate(state, start=1):
+                tensor.copy_(as_tensor(arrays[str(place)]))
+        if self.team:
+            self.team.agree(
+                (self._digest.hexdigest(), facts),
+                "have come to different states. Each needs the same seed, the same kind of "
+                "processor, and the same checkpoint file.",
+            )
+        return facts.get("n_done", 0)
 
 
 class _Optimiser:
@@ -154,9 +224,10 @@ class _Optimiser:
     longer than a small fit.
     """
 
-    def __init__(self, parameters: Sequence[Tensor], settings: Adam) -> None:
-        self.parameters = list(parameters)
-        self.settings = settings
+    def __init__(
+        self, parameters: Sequence[Tensor], settings: Adam, team: workers.Team | None
+    ) -> None:
+        self.parameters, self.settings, self.team = list(parameters), settings, team
         self.means = [torch.zeros_like(p) for p in parameters]
         self.squares = [torch.zeros_like(p) for p in parameters]
         self.counts = [p.new_zeros(()) for p in parameters]
@@ -169,12 +240,15 @@ class _Optimiser:
             parameter.grad = None
         # Unlike autograd.grad, this lays each gradient out like its parameter, as the kernel needs.
         loss.backward(inputs=self.parameters)
+        gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters]
+        if self.team:
+            self.team.average(gradients)
         if self.settings.max_norm:
             nn.utils.clip_grad_norm_(self.parameters, self.settings.max_norm, foreach=True)
         with torch.no_grad():
             adam(
                 self.parameters,
-                [torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters],
+                gradients,
                 self.means,
                 self.squares,
                 max_exp_avg_sqs=[],
@@ -213,10 +287,12 @@ def _seed(random_state: Any) -> int:
 
 def choose_device(name: str) -> torch.device:
     """Turn "auto" into a CUDA GPU if there is one, else the CPU; check any other name."""
+    if name in ("auto", "cuda") and torch.cuda.is_available():
+        return torch.device("cuda", workers.own_gpu())
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return torch.device("cpu")
     usable = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
-    if name not in usable and f"{name}:0" not in usable:
+    if name not in usable:
         raise ValueError(
             f"There is no device {name!r} here. Choose from auto, {', '.join(usable)}."
         )

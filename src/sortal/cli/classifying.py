@@ -10,12 +10,15 @@ import numpy as np
 import polars as pl
 
 from sortal.atomic import replace_files
+from sortal.bulk.answers import answer_table, decimals_for
+from sortal.bulk.columns import fitting_roles, given_roles
 from sortal.cli import printing
-from sortal.cli.answers import answer_csv, answer_table
-from sortal.cli.columns import fitting_roles, given_roles
+from sortal.cli.fitting import fit, unfinished
 from sortal.cli.labelling import as_numbers, read_labelled
-from sortal.cli.results import LABELS, MODEL, protect
+from sortal.cli.results import LABELS, MODEL
+from sortal.files.outputs import protect
 from sortal.files.sources import read_source
+from sortal.files.tables import to_csv
 from sortal.inputs.reading import Reading
 from sortal.labels.classifier import FewLabelClassifier
 from sortal.labels.given import labelled_rows
@@ -69,15 +72,16 @@ def classify(
     start = time.perf_counter()
     reading, ids, _, labels = read_labelled(model, source, id_column, label_files, label_column)
     given = _numbers(labels) if method == "numbers" else _classes(labels, reading)
-    table = _with_given(answer_table(model.fit(reading, given), reading, ids), given[reading.kept])
-    seconds = time.perf_counter() - start
-
-    files = {
-        LABELS: answer_csv(table),
-        PAGE: render_classes(path.resolve().name, table, reading),
-        MODEL: model.set_params(verbose=False).to_bytes(),
-    }
-    replace_files({output / name: content for name, content in files.items()})
+    with unfinished(output) as checkpoints:
+        fit(model, reading, given, checkpoint=checkpoints)
+        table = _with_given(answer_table(model, reading, ids), given[reading.kept])
+        seconds = time.perf_counter() - start
+        files = {
+            LABELS: to_csv(table, decimals_for(model)),
+            PAGE: render_classes(path.resolve().name, table, reading),
+            MODEL: model.set_params(verbose=False).to_bytes(),
+        }
+        replace_files({output / name: content for name, content in files.items()})
     n_given = int(table["given"].sum())
     print(f"{count(len(table), 'item')} from {count(n_given, 'label')} ({seconds:.1f} s)")
     if method != "numbers":

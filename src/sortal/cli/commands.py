@@ -9,16 +9,17 @@ from typing import Any
 import polars as pl
 
 from sortal.atomic import replace_files
+from sortal.bulk.columns import fitting_roles, given_roles, item_ids
+from sortal.bulk.predicting import predict_file
 from sortal.cli import printing
-from sortal.cli.answers import answer_csv, answer_table
-from sortal.cli.columns import fitting_roles, given_roles, item_ids, new_items
+from sortal.cli.fitting import fit, unfinished
 from sortal.cli.recordings import read_sequences, state_table
-from sortal.cli.results import NAMES, REPORT, protect, skipped_files, write_results
+from sortal.cli.results import NAMES, REPORT, skipped_files, write_results
 from sortal.datasets import digits
 from sortal.estimator import Estimator, Model
 from sortal.files.names import read_names
+from sortal.files.outputs import protect, table_file
 from sortal.files.sources import Source, read_source
-from sortal.files.tables import to_csv
 from sortal.generators.gan import GAN
 from sortal.kinds.clusterer import Clusterer
 from sortal.kinds.imsat import IMSAT
@@ -49,7 +50,8 @@ def cluster(
 ) -> None:
     protect([path], [output / name for name in NAMES])
     earlier = _load_model(previous) if previous else None
-    source = read_source(path, [*filter(None, [id_column, truth]), *ignore], sheet, encoding)
+    aside = [*filter(None, [id_column, truth]), *ignore]
+    source = read_source(path, aside, sheet, encoding, streams=True)
     roles = fitting_roles(source, given_roles(id_column, [truth, *ignore], text, role), earlier)
     if encoder is None and earlier and earlier.encoder:
         encoder = str(earlier.encoder)
@@ -75,29 +77,25 @@ def predict(
     encoding: str | None,
     encoder: str | None,
     names: Path | None,
+    ray: str | None,
 ) -> None:
     protect([path, model_path, *filter(None, [names])], [output])
     model = _load_model(model_path, encoder).set_params(verbose=sys.stderr.isatty())
     if isinstance(model, GAN):
         raise ValueError(f"{model_path} is a GAN, which only makes items. Use sortal generate.")
-    if names:
-        model, by_cluster = _named(model, names)
+    model, by_cluster = _named(model, names) if names else (model, None)
     if isinstance(model, SequenceModel):
+        if ray:
+            raise ValueError("--ray is for models of separate items, and this one reads sequences.")
         name = "belief" if isinstance(model, TDVAE) else "state"
         states = state_table(model, *read_sequences(path, sheet, encoding), name)
-        replace_files({output: to_csv(states, decimals=None)})
+        replace_files({output: table_file([states], output.suffix, decimals=None)})
         print(f"Wrote the {name}s after {count(len(states), 'step')} to {output}.")
         return
-    source = read_source(path, [*filter(None, [id_column])], sheet, encoding)
-    ids = item_ids(source, id_column, model.reader_, model.roles)
-    reading = model.read(new_items(source, model.reader_, id_column, text))
-    labels = answer_table(model, reading, ids)
-    if names:
-        named = pl.col("cluster").replace_strict(by_cluster, default=None, return_dtype=pl.String)
-        labels = labels.with_columns(name=named)
-    replace_files({output: answer_csv(labels)})
-    printing.skipped(skipped_files(source, reading))
-    print(f"Wrote the {labels.columns[1]}s of {count(len(labels), 'item')} to {output}.")
+    options: dict[str, Any] = {"id_column": id_column, "sheet": sheet, "encoding": encoding}
+    written = predict_file(model, path, output, ray=ray, text=text, names=by_cluster, **options)
+    printing.skipped(written.skipped)
+    print(f"Wrote the {written.columns[1]}s of {count(written.n_rows, 'item')} to {output}.")
 
 
 def _load_model(path: Path, encoder: str | None = None) -> Any:
@@ -123,14 +121,15 @@ def _fit(
     start = time.perf_counter()
     reading = model.set_params(verbose=sys.stderr.isatty()).read(source.items, fitting=True)
     printing.roles(reading.reader)
-    findings = Findings(model.fit(reading, previous=previous), reading, show)
-    seconds = time.perf_counter() - start
-
-    ids = item_ids(source, id_column, model.reader_, model.roles)[reading.kept]
-    known = known and known[reading.kept]
-    skipped = skipped_files(source, reading)
-    page = render(findings, ids, known, skipped, title)
-    written = write_results(output, findings, ids, page, skipped)
+    with unfinished(output) as checkpoints:
+        fit(model, reading, previous=previous, checkpoint=checkpoints)
+        findings = Findings(model, reading, show)
+        seconds = time.perf_counter() - start
+        ids = item_ids(source, id_column, model.reader_, model.roles)[reading.kept]
+        known = known and known[reading.kept]
+        skipped = skipped_files(source, reading)
+        page = render(findings, ids, known, skipped, title)
+        written = write_results(output, findings, ids, page, skipped)
 
     printing.skipped(skipped)
     printing.clusters(findings.table(), seconds)

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from sortal.atomic import replace_files
-from sortal.cli.recordings import fit_and_save, given_roles, keep_apart, read_for
-from sortal.cli.results import MODEL, array_bytes
+from sortal.checkpoints import CHECKPOINT
+from sortal.cli.fitting import fit_and_save
+from sortal.cli.recordings import given_roles, read_for
+from sortal.cli.results import MODEL, array_bytes, keep_apart
 from sortal.cli.settings import configure
 from sortal.files.tables import to_csv
 from sortal.generators.pictures import new_figure, to_png
@@ -61,7 +63,7 @@ def forecast(
     if quantiles and recordings.are_frames:
         raise ValueError("--quantiles is for measurements. Frames are forecast as samples.")
     if not model_path:
-        fit_and_save(model, recordings, output)
+        fit_and_save(model, recordings, output / MODEL, output / CHECKPOINT)
         _print_seasons(model, recordings)
 
     horizons = 1 + np.arange(horizon or min(MOST_AHEAD, 1 + recordings.usual_length // 4))

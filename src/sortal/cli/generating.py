@@ -1,25 +1,26 @@
 """The command that fits or loads a generator, and writes what it makes."""
 
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from sortal.bulk.columns import fitting_roles, given_roles, new_items
+from sortal.checkpoints import CHECKPOINT
 from sortal.cli import printing
-from sortal.cli.columns import fitting_roles, given_roles, new_items
-from sortal.cli.results import protect, skipped_files, write_files
+from sortal.cli.fitting import fit_and_save
+from sortal.cli.results import keep_apart, skipped_files, write_files
 from sortal.cli.samples import GENERATOR, IMAGES, NAMES, latent_files, sample_files
 from sortal.cli.settings import configure
 from sortal.files.sources import Source, read_source
-from sortal.generators.base import CHECKPOINT, Generative
+from sortal.generators.base import Generative
 from sortal.generators.elastic import ElasticInfoGAN
 from sortal.generators.gan import GAN
 from sortal.generators.infogan import InfoGAN
 from sortal.generators.vae import VAE
 from sortal.inputs.reading import Reading
 from sortal.loading import load_as
-from sortal.messages import count, listing
+from sortal.messages import listing
 from sortal.report.judge import score_generator
 from sortal.report.truth import Truth
 
@@ -70,7 +71,7 @@ def generate(
     _check_cluster(model, cluster)
     reading = known = None
     if data:
-        _protect(data, output)
+        keep_apart([data], output, NAMES, IMAGES)
         source = read_source(data, [*filter(None, [id_column, truth]), *ignore], sheet, encoding)
         if truth:
             Truth.of(known := source.column(truth))  # a column that cannot be classes fails now
@@ -106,33 +107,15 @@ def _check_cluster(model: Generative, cluster: int | None) -> None:
         raise ValueError(f"There is no cluster {cluster}. Choose from 0 to {model.n_clusters - 1}.")
 
 
-def _protect(data: Path, output: Path) -> None:
-    protect([data], [output / name for name in NAMES])
-    given, folder = data.resolve(), output.resolve()
-    if folder.is_relative_to(given) or given.is_relative_to(folder / IMAGES):
-        raise ValueError(f"Generated files would get among those of {data}. Give -o another place.")
-
-
 def _fit(model: Generative, source: Source, output: Path) -> Reading:
-    """Fit and save, so that nothing that fails later costs the fit."""
-    progress, start = output / PROGRESS, time.perf_counter()
+    progress = output / PROGRESS
     reading = model.read(source.items, fitting=True)
     printing.roles(reading.reader)
     printing.skipped(skipped_files(source, reading))
-    progress.mkdir(parents=True, exist_ok=True)
-    if (progress / CHECKPOINT).exists():
-        print(f"Found {progress / CHECKPOINT}.", flush=True)
     print(
         f"Pictures appear in {progress} as it learns. If stopped, repeat the command.", flush=True
     )
-    verbose = model.fit(reading, progress=progress).verbose
-    model.set_params(verbose=False).save(output / GENERATOR)
-    model.set_params(verbose=verbose)
-    (progress / CHECKPOINT).unlink()
-    print(
-        f"Fitted {type(model).__name__} to {count(len(reading.kept), 'item')} "
-        f"({time.perf_counter() - start:.0f} s), and saved it as {output / GENERATOR}."
-    )
+    fit_and_save(model, reading, output / GENERATOR, progress / CHECKPOINT, progress=progress)
     if isinstance(model, InfoGAN):
         printing.shares(model.proportions_)
     return reading

@@ -4,18 +4,21 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from sortal.bulk.columns import fitting_roles, given_roles, item_ids
+from sortal.bulk.feed import Feed
+from sortal.bulk.jobs import Results, results_of
 from sortal.cli import printing
-from sortal.cli.columns import fitting_roles, given_roles, item_ids
-from sortal.cli.opening import items_for, open_index, read_input
-from sortal.cli.results import skipped_files
+from sortal.cli.fitting import unfinished
+from sortal.cli.opening import items_for, open_index
 from sortal.codes import folders
+from sortal.codes.columns import Columns
 from sortal.codes.hasher import Hasher
-from sortal.codes.index import Index, KnownIdError
+from sortal.codes.index import Index, KnownIdError, describe
+from sortal.files.sources import read_source
 from sortal.inputs.reading import Reading
 from sortal.loading import load
 from sortal.messages import count
@@ -37,6 +40,7 @@ def index(
     prefix: str,
     replace: bool,
     remove: Sequence[str],
+    ray: str | None,
     seed: int,
     device: str,
 ) -> None:
@@ -45,32 +49,48 @@ def index(
     if path is None:
         _remove(output, remove)
         return
-    source = read_input(path, [id_column, *ignore], sheet, encoding)
+    options = {"aside": [*filter(None, [id_column]), *ignore], "sheet": sheet, "encoding": encoding}
+    source, whole = read_source(path, **options, streams=True), None  # type: ignore[arg-type]
     start = time.perf_counter()
-    with folders.lock(output):
+    with folders.lock(output), unfinished(output) as work:
         if (output / folders.MANIFEST).exists():
             moved = encoder if encoder and Path(encoder).is_dir() else None
             index = open_index(output, moved, device)
             roles = given_roles(None, ignore, [], role)
             _require_same(index, output, n_bits, codes_only, None if moved else encoder, roles)
-            reading = index.hasher.read(items_for(index, source, id_column, text))
+            items_for(index, source.part(slice(0, 1)), id_column, text)
+            reader = index.hasher.reader_
         else:
             given = fitting_roles(source, given_roles(id_column, ignore, text, role), None)
             hasher = Hasher(n_bits or 64, roles=given, encoder=encoder, random_state=seed)
             hasher.set_params(device=device, verbose=sys.stderr.isatty())
             index = Index(hasher, codes_only=codes_only)
-            reading = hasher.read(source.items, fitting=True)
-            printing.roles(reading.reader)
-        n_before, ids = len(index), item_ids(source, id_column, reading.reader, index.hasher.roles)
-        for row in (ids.cast(pl.String).fill_null("") == "").arg_true():
+            whole, text = hasher.read(source.items, fitting=True), ()
+            printing.roles(reader := whole.reader)
+        n_before, ids = len(index), item_ids(source, id_column, reader, index.hasher.roles)
+        named = prefix + ids.cast(pl.String).fill_null("")
+        for row in (named == prefix).arg_true():
             raise ValueError(f"Data row {row + 1} has no id. Fill it in, or choose another --id.")
-        _add(index, reading, prefix + ids.cast(pl.String) if prefix else ids, replace)
-        index.hasher.set_params(verbose=False)
-        index.save(output)
+        named = index.check_new_ids(named, len(ids))
+        if whole:
+            index.hasher.fit(whole, checkpoint=work)
+        feed = Feed(index.hasher, path, options, id_column, text, whole, source)
+        task = _codes if index.codes_only else _everything
+        with results_of(task, feed, work / "parts", ray) as parts:
+            _add(
+                index,
+                feed,
+                parts,
+                ids if ids.dtype != pl.String and not prefix else named,
+                replace,
+                output,
+            )
+            index.hasher.set_params(verbose=False)
+            index.save(output)
 
-    printing.skipped(skipped_files(source, reading))
+    printing.skipped(parts.skipped)
     n_added, n_bytes = len(index) - n_before, sum(f.stat().st_size for f in output.glob("*.sortal"))
-    if n_known := len(reading.kept) - n_added:
+    if n_known := len(source) - len(parts.skipped) + len(source.skipped) - n_added:
         print(f"{'Replaced' if replace else 'Already in the index:'} {count(n_known, 'item')}.")
     print(
         f"Added {count(n_added, 'item')} in {time.perf_counter() - start:.1f} s. The index in "
@@ -110,20 +130,34 @@ def _require_same(
         )
 
 
-def _add(index: Index, reading: Reading, ids: pl.Series, replace: bool) -> None:
+def _codes(hasher: Hasher, reading: Reading, ids: pl.Series) -> Columns:
+    return describe(hasher, reading, codes_only=True)
+
+
+def _everything(hasher: Hasher, reading: Reading, ids: pl.Series) -> Columns:
+    previews = make_previews(reading)
+    return describe(hasher, reading, previews=previews if any(previews) else None)
+
+
+def _add(
+    index: Index, feed: Feed, parts: Results, ids: pl.Series, replace: bool, folder: Path
+) -> None:
     """Rows without ids keep the numbers that an earlier run gave them, or else take the next."""
-    previews = [] if index.codes_only else make_previews(reading)
-    add = partial(index.add, reading, replace=replace, previews=previews if any(previews) else None)
+
+    def add(given: pl.Series | None) -> pl.Series:
+        checked = index.check_new_ids(None if given is None else given.cast(pl.String), len(ids))
+        index.extend(parts, checked, replace, folder)
+        return checked
+
     try:
-        add(ids.cast(pl.String))
+        add(ids)
         return
     except KnownIdError as error:
         if ids.dtype == pl.String:
             raise ValueError(f"{error.fact} Give --prefix to add, or --replace.") from error
-    first = str(index.search(Reading(None, reading.reader, reading.items[:1]), 1)[0].item())
+    first = str(index.search(feed.read(slice(0, 1)), 1)[0].item())
     with suppress(KnownIdError):
         if not index.codes_only and first.isdecimal() and int(first) < 2**32:
-            add((ids + int(first)).cast(pl.String))
+            add(ids + int(first))
             return
-    add(None)
-    print(f"These rows have no ids, and were numbered on from {index.ids[-len(reading)]}.")
+    print(f"These rows have no ids, and were numbered on from {add(None)[0]}.")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from sortal.bulk.columns import item_ids
 from sortal.cli import printing
-from sortal.cli.columns import item_ids
 from sortal.cli.results import skipped_files
 from sortal.estimator import Estimator
 from sortal.files.keys import item_keys

@@ -5,15 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
-from sortal.cli.columns import new_items
+from sortal.bulk.columns import new_items
 from sortal.codes.index import Index
-from sortal.files.folders import IMAGES
-from sortal.files.sources import Source, read_source
+from sortal.files.sources import Source
 from sortal.inputs.reading import FileReader, as_files
 from sortal.loading import load
-from sortal.messages import readable
 
 
 def open_index(path: Path, encoder: str | None, device: str = "auto") -> Index:
@@ -24,15 +20,6 @@ def open_index(path: Path, encoder: str | None, device: str = "auto") -> Index:
         raise ValueError(f"The index in {path} was saved before it had any items. Make a new one.")
     index.hasher.set_params(verbose=sys.stderr.isatty(), device=device)
     return index
-
-
-def read_input(
-    path: Path, aside: Sequence[str | None], sheet: str | None, encoding: str | None
-) -> Source:
-    """As `read_source`, but one image file is an input too."""
-    if path.suffix.lower() in IMAGES and path.is_file():
-        return Source([path], pl.DataFrame({"id": [readable(path.name)]}))
-    return read_source(path, [*filter(None, aside)], sheet, encoding)
 
 
 def items_for(index: Index, source: Source, id_column: str | None, text: Sequence[str]) -> Any:

@@ -42,7 +42,7 @@ def build_parser() -> ArgumentParser:
     )
     predict.add_argument("model_path", type=Path, metavar="MODEL", help="a saved model")
     _add_input(predict)
-    _add_output(predict, "FILE", "the CSV file to write")
+    _add_output(predict, "FILE", "the file to write: CSV, or Parquet if its name ends so")
     predict.add_argument(
         "--names",
         type=Path,
@@ -50,6 +50,7 @@ def build_parser() -> ArgumentParser:
         help="names.csv from the report, or clusters.csv: adds each cluster's name",
     )
     _add_moved_encoder(predict)
+    _add_ray(predict)
 
     demo = command("demo", "Cluster 1,797 handwritten digits that come with the install.")
     _add_output(demo, "DIR", "the folder for the results (default: %(default)s)", "sortal-demo")
@@ -67,6 +68,7 @@ def build_parser() -> ArgumentParser:
     _define_forecast(command("forecast", summary, "forecasting"))
     summary = "Find the observations between a start and a goal, from recordings of a system."
     _define_plan(command("plan", summary, "planning"))
+    _define_export(command("export", "Write a model as ONNX, to run without torch.", "exporting"))
     return parser
 
 
@@ -96,6 +98,7 @@ def _define_index(parser: ArgumentParser) -> None:
         metavar="ID",
         help="take these items out of the index, in place of adding an input",
     )
+    _add_ray(parser)
     _add_fitting(parser)
 
 
@@ -235,6 +238,17 @@ def _define_plan(parser: ArgumentParser) -> None:
     parser._negative_number_matcher = re.compile(r"-\.?\d")
 
 
+def _define_export(parser: ArgumentParser) -> None:
+    text = "a model from cluster or classify, or an index for its codes"
+    parser.add_argument("model_path", type=Path, metavar="MODEL", help=text)
+    _add_output(parser, "FILE", "the .onnx file to write")
+    parser.add_argument(
+        "--dtype",
+        choices=["float32", "float64", "uint8"],
+        help="the type of its input (default: float32, unless a column needs more digits)",
+    )
+
+
 def _add_recordings(parser: ArgumentParser, values: str, settings: str) -> None:
     parser.add_argument("--time", dest="time_column", metavar="COLUMN", help="the column of times")
     _add_columns(parser, "--series", "a column that names the series")
@@ -275,7 +289,7 @@ def _add_input(parser: ArgumentParser, nargs: str | None = None) -> None:
         nargs=nargs,
         metavar="INPUT",
         help="a table (CSV, TSV, xlsx, Parquet, JSON Lines), a .txt file of lines, a .npy or .npz "
-        "file, or a folder or .zip of photos or texts",
+        "file, a folder of Parquet files, or a folder or .zip of photos or texts",
     )
     parser.add_argument(
         "--id",
@@ -327,6 +341,16 @@ def _add_query(parser: ArgumentParser, files: str) -> None:
 def _add_moved_encoder(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--encoder", metavar="FOLDER", help="a copy of the pretrained encoder that the model uses"
+    )
+
+
+def _add_ray(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--ray",
+        nargs="?",
+        const="local",
+        metavar="ADDRESS",
+        help="share the work out on Ray: a local instance, or the cluster at this address",
     )
 
 

@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from sortal.checkpoints import CHECKPOINT
 from sortal.cli import recordings as inputs
-from sortal.cli.results import MODEL, array_bytes, remove_files, write_files
+from sortal.cli.fitting import fit_and_save
+from sortal.cli.results import MODEL, array_bytes, keep_apart, remove_files, write_files
 from sortal.cli.settings import configure
 from sortal.files.folders import IMAGES
 from sortal.files.tables import to_csv
@@ -54,7 +56,7 @@ def plan(
         raise ValueError("Give both --start and --goal.")
     texts = [] if start is None or goal is None else [start, goal]
     given = [path, *filter(_is_path, map(Path, texts))]
-    inputs.keep_apart(given, output, [TABLE, ARRAY, PICTURE, *[MODEL] * (not is_saved)], FRAMES)
+    keep_apart(given, output, [TABLE, ARRAY, PICTURE, *[MODEL] * (not is_saved)], FRAMES)
     ends = [_parse(text, encoding) for text in texts]
 
     if is_saved:
@@ -66,7 +68,7 @@ def plan(
         recordings = inputs.read_for(model, path, sheet, encoding, fitting=True)
         for name, end in zip(["start", "goal"], ends, strict=False):  # before the long part
             read_end(end, name, recordings.reader)
-        inputs.fit_and_save(model, recordings, output)
+        fit_and_save(model, recordings, output / MODEL, output / CHECKPOINT)
         if isinstance(model, Planner) and model.uses_beliefs_:
             print("One view does not tell the place, so it plans on beliefs. Give it histories.")
     if not ends:

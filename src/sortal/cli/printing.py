@@ -109,7 +109,7 @@ def rows(gallery: Sequence[Row], n_rows: int) -> None:
 def scores(truth: Truth, findings: Findings) -> None:
     """Score the clusters, and show the confusion table if it is small."""
     level = findings.level
-    columns = level.columns[findings.survey.leaves]
+    columns = level.columns[findings.all.leaves]
     figures = (
         f"{name} {value:.1%}" if name == "accuracy" else f"{name} {value:.2f}"
         for name, value in truth.scores(columns).items()

@@ -1,9 +1,7 @@
 """What the commands on sequences share: reading a file or a folder, and fitting a model to it."""
 
 import sys
-import time
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,10 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sortal.cli.results import MODEL, protect
 from sortal.files.arrays import load_arrays
+from sortal.files.folders import holds_table
 from sortal.files.sources import read_source
-from sortal.generators.base import CHECKPOINT
 from sortal.messages import count, listing, quoted
 from sortal.sequences.base import SequenceModel
 from sortal.sequences.films import holds_films
@@ -34,22 +31,9 @@ def given_roles(
     return {name: one for one, names in named.items() for name in names if name} | dict(role)
 
 
-def keep_apart(
-    inputs: Sequence[Path], output: Path, names: Sequence[str], frames: str = ""
-) -> None:
-    """Refuse results that would replace an input, or be taken for its frames next time."""
-    protect(inputs, [output / name for name in names])
-    for path in inputs:
-        given, folder = path.resolve(), output.resolve()
-        if folder.is_relative_to(given) or (frames and given.is_relative_to(folder / frames)):
-            raise ValueError(
-                f"The results would get among the frames of {path}. Give -o another place."
-            )
-
-
 def read_sequences(path: Path, sheet: str | None, encoding: str | None) -> tuple[Any, Any]:
     """Return the sequences as a model takes them, and any ends of their episodes."""
-    if holds_films(path):
+    if holds_films(path) and not (path.is_dir() and holds_table(path)):
         return path, None
     if path.suffix.lower() not in (".npy", ".npz"):
         source = read_source(path, (), sheet, encoding)
@@ -76,19 +60,6 @@ def read_for(
     size = f"{count(len(recordings), 'run')}, {count(len(recordings.steps), 'step')}"
     print(f"Read {size}, {(~recordings.seen).sum():,} missing: {recordings.reader}.", flush=True)
     return recordings
-
-
-def fit_and_save(model: SequenceModel, recordings: Recordings, output: Path) -> None:
-    """Save at once, so that nothing that fails later costs the fit."""
-    output.mkdir(parents=True, exist_ok=True)
-    if (checkpoint := output / CHECKPOINT).exists():
-        print(f"Found {checkpoint}.", flush=True)
-    start = time.perf_counter()
-    model.fit(recordings, checkpoint=checkpoint)
-    copy(model).set_params(verbose=False).save(output / MODEL)
-    checkpoint.unlink(missing_ok=True)
-    seconds = time.perf_counter() - start
-    print(f"Fitted {type(model).__name__} ({seconds:.0f} s), and saved it as {output / MODEL}.")
 
 
 def state_table(model: SequenceModel, sequences: Any, ends: Any, name: str) -> pl.DataFrame:

@@ -10,9 +10,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sortal.atomic import replace_files
+from sortal.atomic import Content, replace_files
+from sortal.bulk.answers import label_table
+from sortal.files.outputs import protect, table_file
 from sortal.files.sources import Source
 from sortal.files.tables import to_csv
+from sortal.inputs.parquet import PART_ROWS
 from sortal.inputs.reading import Reading
 from sortal.report.findings import Findings
 
@@ -21,14 +24,16 @@ LABELS, CLUSTERS, SKIPPED = "labels.csv", "clusters.csv", "skipped.csv"
 NAMES = REPORT, LABELS, CLUSTERS, MODEL, SKIPPED
 
 
-def protect(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
-    """Refuse outputs that would take the place of a folder or an input."""
-    for output in outputs:
-        if output.is_dir():
-            raise ValueError(f"{output} is a folder. Give -o another name.")
-        if output.exists() and any(output.samefile(path) for path in inputs):
+def keep_apart(
+    inputs: Sequence[Path], output: Path, names: Sequence[str], images: str = ""
+) -> None:
+    """Refuse results that would replace an input, or be taken for a part of it next time."""
+    protect(inputs, [output / name for name in names])
+    for path in inputs:
+        given, folder = path.resolve(), output.resolve()
+        if folder.is_relative_to(given) or (images and given.is_relative_to(folder / images)):
             raise ValueError(
-                f"The result would overwrite the input {output}. Give -o another name."
+                f"The results would get among the files of {path}. Give -o another place."
             )
 
 
@@ -56,12 +61,6 @@ def array_bytes(array: NDArray[Any]) -> bytes:
     return content.getvalue()
 
 
-def label_table(ids: pl.Series, clusters: Any, confidence: Any, outlier: Any) -> pl.DataFrame:
-    """A row an item."""
-    columns = {"id": ids, "cluster": clusters, "confidence": confidence, "outlier": outlier}
-    return pl.DataFrame(columns)
-
-
 def skipped_files(source: Source, reading: Reading) -> dict[str, str]:
     """Why each file that is no item, or cannot be read, is not among the results."""
     unread = {source.column("id")[row]: reason for row, reason in reading.skipped.items()}
@@ -72,9 +71,10 @@ def write_results(
     folder: Path, findings: Findings, ids: pl.Series, page: bytes, skipped: Mapping[str, str]
 ) -> list[str]:
     """Write all of a fit's files or none, and return their names."""
-    files = {
+    labels = label_table(ids, *findings.all[:3]).iter_slices(PART_ROWS)
+    files: dict[str, Content] = {
         REPORT: page,
-        LABELS: to_csv(label_table(ids, *findings.survey[:3])),
+        LABELS: table_file(labels, ".csv"),
         CLUSTERS: to_csv(findings.table()),
         MODEL: findings.model.set_params(verbose=False).to_bytes(),
     }

@@ -10,12 +10,13 @@ import numpy as np
 import polars as pl
 
 from sortal.atomic import replace_files
+from sortal.bulk.columns import item_ids
 from sortal.cli import printing
-from sortal.cli.columns import item_ids
-from sortal.cli.opening import items_for, open_index, read_input
-from sortal.cli.results import protect, skipped_files
+from sortal.cli.opening import items_for, open_index
+from sortal.cli.results import skipped_files
 from sortal.codes.index import Index
-from sortal.files.sources import Source
+from sortal.files.outputs import protect
+from sortal.files.sources import Source, read_source
 from sortal.files.tables import to_csv
 from sortal.inputs.reading import Reading
 from sortal.messages import count, quoted
@@ -56,7 +57,8 @@ def search(
         names, previews = list(like), index.previews(like)
         ids, distances = index.similar(like, k)
     else:
-        source = read_input(path, [id_column], sheet, encoding) if path else Source(list(query))
+        aside = [*filter(None, [id_column])]
+        source = read_source(path, aside, sheet, encoding) if path else Source(list(query))
         names, reading = _read(index, index.read_queries, source, id_column, text)
         previews, (ids, distances) = make_previews(reading), index.search(reading, k)
 
@@ -91,7 +93,7 @@ def duplicates(
     if path is None:
         result = _within(index, tolerance)
     else:
-        source = read_input(path, [id_column], sheet, encoding)
+        source = read_source(path, [*filter(None, [id_column])], sheet, encoding)
         result = _across(
             index, *_read(index, index.hasher.read, source, id_column, text), tolerance
         )

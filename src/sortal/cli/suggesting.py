@@ -11,7 +11,7 @@ import polars as pl
 import polars.selectors as cs
 
 from sortal.atomic import replace_files
-from sortal.cli.columns import fitting_roles, given_roles
+from sortal.bulk.columns import fitting_roles, given_roles
 from sortal.cli.labelling import as_numbers, read_labelled
 from sortal.files.labels import ID, KEY, LABEL
 from sortal.files.sources import read_source

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+import polars as pl
 
 from sortal.types import Bytes, Ints
-
-RUN = 2**14  # rows
 
 #: Each is an array or `Blobs`. docs/models.md lists them.
 Columns: TypeAlias = dict[str, Any]
@@ -31,6 +29,15 @@ class Blobs:
         blobs = list(blobs)
         return cls(np.frombuffer(b"".join(blobs), np.uint8), np.cumsum([0, *map(len, blobs)]))
 
+    @classmethod
+    def of_texts(cls, texts: pl.Series) -> Self:
+        content = np.frombuffer(texts.str.join().cast(pl.Binary).item(), np.uint8)
+        return cls(content, np.append(0, texts.str.len_bytes().cast(pl.Int64).cum_sum()))
+
+    @classmethod
+    def of_rows(cls, rows: Bytes) -> Self:
+        return cls(rows.ravel(), rows.shape[1] * np.arange(len(rows) + 1))
+
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
@@ -40,17 +47,18 @@ class Blobs:
     def __getitem__(self, rows: Ints) -> Self:
         return self.of(self._between(self.bounds[rows], self.bounds[rows + 1]))
 
+    def series(self) -> pl.Series:
+        """Return the byte strings, with no Python object for each."""
+        starts, lengths = pl.Series(self.bounds[:-1]), pl.Series(np.diff(self.bounds))
+        whole = pl.Series([self.content.tobytes()]).new_from_index(0, len(self))
+        return whole.to_frame().select(pl.first().bin.slice(starts, lengths)).to_series()
+
     def texts(self) -> list[str]:
         return [blob.decode() for blob in self]
 
     def _between(self, starts: Ints, ends: Ints) -> Iterator[bytes]:
         spans = map(slice, starts.tolist(), ends.tolist())
         return map(bytes, map(self.content.data.__getitem__, spans))
-
-
-def in_runs(rows: Any, size: int = RUN) -> Iterator[Any]:
-    """Yield an array a few rows at a time, so that converting them takes little memory."""
-    return (rows[start : start + size] for start in range(0, rows.shape[0], size))
 
 
 def take(columns: Columns, rows: Ints | slice) -> Columns:
@@ -67,7 +75,12 @@ def join(parts: Sequence[Columns]) -> Columns:
     def joined(name: str) -> Any:
         if kinds[name] is not Blobs:
             return np.concatenate([part[name] for part in parts])
-        each = (part.get(name) or [b""] * len(next(iter(part.values()))) for part in parts)
-        return Blobs.of(chain.from_iterable(each))
+        each = [part.get(name) or Blobs.of([b""] * count_rows(part)) for part in parts]
+        bounds = np.concatenate([[0], *(np.diff(one.bounds) for one in each)]).cumsum()
+        return Blobs(np.concatenate([one.content for one in each]), bounds)
 
     return {name: joined(name) for name in kinds}
+
+
+def count_rows(columns: Columns) -> int:
+    return len(next(iter(columns.values())))

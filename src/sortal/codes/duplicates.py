@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from sortal.codes.columns import Columns, join, take
+from sortal.codes.columns import Blobs, Columns, join, take
 from sortal.codes.pairs import find_candidates
+from sortal.inputs.items import hash_rows, in_runs
 from sortal.inputs.reading import Reading
 from sortal.types import Bools, Ints
 
@@ -34,18 +35,20 @@ class Likeness(Protocol):
         """Prepare to compare distinct items."""
 
 
-def identities(items: Columns) -> list[bytes]:
-    """Return something of each item that only its exact copies share."""
+def identities(items: Columns) -> Ints:
+    """Return a number for each item that only its exact copies share."""
     name = next(name for name in ("marks", "features", "codes") if name in items)
     parts = [items[name], *(items[more] for more in ("checksums", "categories") if more in items)]
-    return [b"".join(row) for row in zip(*parts, strict=True)]
+    hashes = [p.series().hash().to_numpy() if isinstance(p, Blobs) else hash_rows(p) for p in parts]
+    return hash_rows(np.column_stack(hashes))
 
 
 def find_groups(items: Columns, likeness: Likeness, tolerance: float, verbose: bool) -> list[Ints]:
     """Return the rows of each group, largest group first, and in each the best to keep first."""
     distinct, copy_of = _distinct(items)
     rows = np.arange(len(distinct))
-    a, b = _confirmed(likeness.judge(take(items, distinct), tolerance), rows, rows, verbose)
+    judged = items if len(distinct) == len(copy_of) else take(items, distinct)
+    a, b = _confirmed(likeness.judge(judged, tolerance), rows, rows, verbose)
     links = sparse.coo_array((np.ones(len(a), bool), (a, b)), shape=(len(rows), len(rows)))
     groups = connected_components(links, directed=False)[1][copy_of]
     sizes = np.bincount(groups)[groups]
@@ -73,20 +76,23 @@ def find_matches(
 
 def _distinct(items: Columns) -> tuple[Ints, Ints]:
     """Return the first row of each distinct item, and each row's place among those."""
-    places: dict[bytes, int] = {}
-    copy_of = np.array([places.setdefault(one, len(places)) for one in identities(items)])
-    return np.unique(copy_of, return_index=True)[1], copy_of
+    _, firsts, places = np.unique(identities(items), return_index=True, return_inverse=True)
+    order = firsts.argsort()
+    return firsts[order], order.argsort()[places]
 
 
 def _confirmed(judge: Judge, asking: Ints, offered: Ints, verbose: bool) -> tuple[Ints, Ints]:
     """Return the pairs of different rows that are duplicates."""
     found = [find_candidates(view, asking, offered, CANDIDATES, verbose) for view in judge.views]
-    rows = np.hstack([np.where(np.isfinite(one.distances), one.rows, -1) for one in found])
-    rows.sort(axis=1)
-    is_new = (np.diff(rows, axis=1, prepend=-1) > 0) & (rows != asking[:, None])
-    a, b = asking[is_new.nonzero()[0]], rows[is_new]
-    is_same = judge.confirm(a, b) if len(a) else np.zeros(0, bool)
-    return a[is_same], b[is_same]
+    pairs = []
+    for places in in_runs(np.arange(len(asking))):
+        near = (np.where(np.isfinite(d[places]), r[places].astype(int), -1) for r, d in found)
+        rows, askers = np.sort(np.hstack(list(near))), asking[places]
+        is_new = (np.diff(rows, axis=1, prepend=-1) > 0) & (rows != askers[:, None])
+        a, b = pair = np.stack([askers[is_new.nonzero()[0]], rows[is_new]])
+        pairs.append(pair[:, judge.confirm(a, b)] if len(a) else pair)
+    a, b = np.hstack(pairs)
+    return a, b
 
 
 def _split(labels: Ints, values: Ints) -> list[Ints]:

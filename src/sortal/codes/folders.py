@@ -50,14 +50,24 @@ def write(folder: Path, state: State, segments: Sequence[Segment]) -> None:
     """Save an index, and delete what earlier saves left. Hold the lock."""
     files = {folder / SEGMENT.format(segment.name): segment for segment in segments}
     for file, segment in files.items():
-        if not file.exists():
-            replace_files({file: storage.serialise({"segment": segment})})
+        _write_segment(file, segment)
     names = [segment.name for segment in segments]
     replace_files({folder / MANIFEST: storage.serialise(state | {"segments": names})})
     ours = {file for name in (SEGMENT, DRAFT) for file in folder.glob(name.format("?" * 32))}
     for file in ours - set(files):
         with suppress(OSError):  # Windows keeps a file that is mapped; the next save tries again
             file.unlink()
+
+
+def park(folder: Path, segment: Segment) -> Segment:
+    """Move a segment out of memory, to where a save to this folder will want it."""
+    _write_segment(folder / SEGMENT.format(segment.name), segment)
+    return read_segments(folder, [segment.name])[0]
+
+
+def _write_segment(file: Path, segment: Segment) -> None:
+    if not file.exists():
+        replace_files({file: storage.serialise({"segment": segment})})
 
 
 def read_segments(folder: Path, names: Sequence[str]) -> list[Segment]:

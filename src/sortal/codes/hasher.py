@@ -6,19 +6,22 @@ from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from torch import Tensor
+from torch.nn.functional import pad
 
 from sortal.codes.compact import Compressor, fit_components, share_a_unit
 from sortal.codes.teaching import Teacher
-from sortal.estimator import Estimator, in_blocks
+from sortal.estimator import Estimator, Kept, in_blocks
 from sortal.graph.links import Graph, build_graph
-from sortal.inputs.items import distinct_rows, learning_sample
-from sortal.inputs.projection import Projection
+from sortal.inputs.items import distinct_rows, items_at
+from sortal.inputs.projection import Projection, SparseProjection
 from sortal.inputs.reading import Reading
+from sortal.inputs.scaling import as_values
 from sortal.kinds.augmenting import (
     AUGMENTATIONS,
     Augmenter,
@@ -28,19 +31,21 @@ from sortal.kinds.augmenting import (
     published_steps,
     scaled,
 )
-from sortal.kinds.images import learn_images
-from sortal.nn.networks import Coder
+from sortal.kinds.images import ImageFeatures, learn_images
+from sortal.kinds.sampling import learning_sample
+from sortal.nn.networks import Coder, in_float64
 from sortal.objectives.bits import bit_consistency, bit_information, bit_redundancy
 from sortal.training import Adam, Trainer, Update, as_tensor, one_cycle
 from sortal.types import Bytes, Floats, Items
 
 MAX_BITS = 1024
-MAX_POINTS = 100_000  # distinct items that a fit learns from
 GRAPH_COMPONENTS, NETWORK_COMPONENTS = 128, 256
 BATCH_SIZE = 128  # pairs
 EPOCHS = 10
 MIN_STEPS, MAX_STEPS = 200, 1500
 PUBLISHED_BATCH_SIZE = 250
+# A logit this small beside an item's largest could owe its sign to rounding.
+DOUBT, IMAGE_DOUBT = 1e-5, 1e-4
 
 
 class Encoding(NamedTuple):
@@ -128,16 +133,15 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.device = device
         self.verbose = verbose
 
-    def fit(self, X: Any, y: None = None) -> Self:
-        """Learn the codes. Copies of an item count once."""
+    def fit(self, X: Any, y: None = None, *, checkpoint: Kept = None) -> Self:
+        """Learn the codes. Copies of an item count once. `checkpoint` is as for `Clusterer`."""
         reading = self.read(X, fitting=True)
         items, is_published = reading.items, self.augmentation != "neighbours"
         augmentations = check_augmentation(self.augmentation, items) if is_published else {}
         self._adopt(reading)
-        trainer = Trainer(self.random_state, self.device, self.verbose)
-        distinct = distinct_rows(items)[0]
-        self.n_learned_ = min(len(distinct), MAX_POINTS)
-        _, items = learning_sample(items, distinct, MAX_POINTS, trainer.rng)
+        trainer = self._trainer(checkpoint, items)
+        sample = learning_sample(items, distinct_rows(items)[0], not reading.is_scaled, trainer)
+        self.n_learned_, items = len(sample), items_at(items, sample)
         each_column = self._scales_columns(reading, items, trainer.rng)
         self.features_: Scaling
         if is_published:
@@ -167,12 +171,23 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def encode(self, X: Any) -> Encoding:
         """Return the codes, with what else an `Index` needs."""
-        return Encoding(*self._answer(X, lambda block: self._encode(self._points(block))))
+        return Encoding(*self._answer(X, lambda block: self._encode(self._points(block), block)))
 
     def recode(self, features: NDArray[Any]) -> Encoding:
         """Return about what `encode` gave, from its features alone."""
         points = self.compressor_.expand(features)
         return Encoding(*in_blocks(self._encode, points))._replace(features=features)
+
+    def answer_tensors(self, values: Tensor) -> tuple[Tensor]:
+        """Return the codes by way of float64, in a way that ONNX can trace."""
+        features: Any = self.features_
+        if isinstance(features, ImageFeatures | Projection):
+            points = features.apply(values, torch.float64)[0]
+        else:
+            points = features.apply(values).flatten(1).double()
+        logits = in_float64(self.network_)(points)
+        bits = pad((logits > 0).int(), (0, -self.network_.n_bits % 8)).unflatten(1, (-1, 8))
+        return ((bits * 2 ** torch.arange(7, -1, -1)).sum(dim=2).to(torch.uint8),)
 
     def _scales_columns(self, reading: Reading, items: Items, rng: np.random.Generator) -> bool:
         if reading.is_scaled or items.ndim > 2:
@@ -230,13 +245,25 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return scaled(self.features_, items).reshape(items.shape[0], -1)
 
     def _codes(self, items: Items) -> Bytes:
-        return _pack(self.network_(as_tensor(self._points(items))))
+        return self._pack(self.network_(as_tensor(self._points(items))), items)
 
-    def _encode(self, points: Floats) -> Encoding:
+    def _pack(self, logits: Tensor, items: Items | None) -> Bytes:
+        """Work out a doubtful code again, so that all processors and runtimes agree on it."""
+        codes, sizes = np.packbits(logits.numpy() > 0, axis=1), np.abs(logits.numpy())
+        if items is None or isinstance(self.features_, SparseProjection):
+            return codes
+        doubt = IMAGE_DOUBT if items.ndim > 2 else DOUBT
+        if len(rows := np.flatnonzero(sizes.min(axis=1) < doubt * sizes.max(axis=1))):
+            codes[rows] = self.answer_tensors(as_values(items[rows]))[0].numpy()
+        return codes
+
+    def _encode(self, points: Floats, items: Items | None = None) -> Encoding:
         logits, asks = self.network_.answer(as_tensor(points))
         asks = 127 * asks / asks.abs().amax(dim=1, keepdim=True).clamp(min=1e-12)
         return Encoding(
-            _pack(logits), asks.round().numpy().astype(np.int8), self.compressor_(points)
+            self._pack(logits, items),
+            asks.round().numpy().astype(np.int8),
+            self.compressor_(points),
         )
 
     def __sklearn_tags__(self) -> Tags:
@@ -247,10 +274,6 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     @property
     def _n_features_out(self) -> int:
         return -(-self.network_.n_bits // 8)
-
-
-def _pack(logits: Tensor) -> Bytes:
-    return np.packbits(logits.numpy() > 0, axis=1)
 
 
 def _information(logits: Tensor) -> dict[str, Tensor]:

@@ -14,6 +14,11 @@ from sortal.types import Ints
 
 def check_ids(ids: Any, kind: pl.DataType | None) -> pl.Series:
     """Return one id or several as a series, of the type that the index has if it has one."""
+    if isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype == np.int64:
+        ids = pl.Series(ids)
+    is_plain = isinstance(ids, pl.Series) and ids.dtype in (pl.Int64, pl.String)
+    if is_plain and kind in (None, ids.dtype) and not ids.has_nulls():
+        return ids  # millions of them should not become Python objects
     given = ids.tolist() if isinstance(ids, np.ndarray) else ids
     values = [given] if isinstance(given, str) or not np.iterable(given) else list(given)
     kinds = set(map(type, values))
@@ -52,7 +57,7 @@ def named(ids: pl.Series) -> str:
 
 def to_column(ids: pl.Series) -> Ints | Blobs:
     """Return ids as an index stores them."""
-    return Blobs.of(ids.cast(pl.Binary).to_list()) if ids.dtype == pl.String else ids.to_numpy()
+    return Blobs.of_texts(ids) if ids.dtype == pl.String else ids.to_numpy()
 
 
 def from_column(column: Ints | Blobs) -> NDArray[Any]:

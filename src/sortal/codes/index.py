@@ -2,7 +2,8 @@
 
 import copy
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -14,16 +15,18 @@ from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
 from sortal.codes import folders
-from sortal.codes.columns import Blobs, Columns, take
+from sortal.codes.columns import Blobs, Columns, join, take
 from sortal.codes.compact import count_out_of_range
 from sortal.codes.duplicates import EVIDENCE, find_groups, find_matches, identities
 from sortal.codes.hasher import Encoding, Hasher
 from sortal.codes.ids import check_ids, named, require_unique, to_column
 from sortal.codes.likeness import likeness_for
 from sortal.codes.scanning import nearest, signs
-from sortal.codes.stack import Stack
+from sortal.codes.stack import MAX_ROWS, Stack
 from sortal.graph.neighbours import Neighbours
 from sortal.inputs.frames import TEXT, as_texts
+from sortal.inputs.parquet import PART_ROWS
+from sortal.inputs.parts import spans
 from sortal.inputs.reading import Reading
 from sortal.inputs.roles import FEATURES
 from sortal.inputs.tables import TableReader
@@ -87,34 +90,32 @@ class Index:
         *,
         replace: bool = False,
         previews: Sequence[bytes] | None = None,
+        folder: str | PathLike[str] | None = None,
     ) -> Self:
         """Add items, all or none. Files that cannot be read are skipped, with a warning.
 
         `ids` are whole numbers or texts; by default items are numbered on from the last. Adding an
         item again under its id changes nothing, and another item under that id needs `replace`.
-        `previews` are any bytes to keep with each item.
+        `previews` are any bytes to keep with each item. Given the `folder` that it will be
+        saved to, an index keeps large additions there, and not in memory.
         """
         is_fitted = hasattr(self.hasher, "network_")
         reading = self.hasher.read(X, fitting=not is_fitted)
-        if ids is None:
-            ids = max(self._next, self._stack.above_ids()) + np.arange(len(reading))
-        ids = check_ids(ids, self._stack.id_type)
-        require_unique(ids, len(reading))
+        ids = self.check_new_ids(ids, len(reading))
         if previews is not None and len(previews) != len(reading):
             raise ValueError(f"There are {len(previews):,} previews for {len(reading):,} items.")
-        hasher = self.hasher if is_fitted else copy.copy(self.hasher).fit(reading)
-        ids = ids[reading.kept]
-        new = self._describe(hasher, reading) | {"ids": to_column(ids)}
-        if previews is not None:
-            new["previews"] = Blobs.of(previews[row] for row in reading.kept)
-        if not replace and len(fresh := self._fresh(new, ids)) < len(ids):
-            ids, new = ids[fresh], take(new, fresh)
-        if len(ids):
-            self._check_reach(hasher, new)
-            new["serials"] = self._next + np.arange(len(ids), dtype=np.uint32)
-            stack = (self._stack.without(ids) if replace else self._stack).plus(new, hasher)
-            n_seen = self._next + len(ids) + len(reading.skipped)
-            vars(self).update(hasher=hasher, _stack=stack, _next=n_seen)  # all in one step
+        grown = copy.copy(self)
+        grown.hasher = self.hasher if is_fitted else copy.copy(self.hasher).fit(reading)
+
+        def described(span: slice) -> Columns:
+            part = reading.part(span)
+            own = None if previews is None else previews[span]
+            return describe(grown.hasher, part, self.codes_only, own) | {
+                "rows": span.start + part.kept
+            }
+
+        grown.extend(map(described, spans(len(reading), PART_ROWS)), ids, replace, folder)
+        vars(self).update(vars(grown))  # all in one step
         return self
 
     def remove(self, ids: Any) -> Self:
@@ -185,7 +186,9 @@ class Index:
         settings = likeness_for(self.hasher), tolerance, self.hasher.verbose
         if reading is None:
             return self._id_lists(find_groups(items, *settings))
-        matches = find_matches(self._describe(self.hasher, reading), items, *settings)
+        parts = map(reading.part, spans(len(reading), PART_ROWS))
+        described = (describe(self.hasher, part) for part in parts)
+        matches = find_matches(join(list(described)), items, *settings)
         by_row = dict(zip(reading.kept.tolist(), self._id_lists(matches), strict=True))
         return [by_row.get(row, []) for row in range(len(reading))]
 
@@ -216,29 +219,54 @@ class Index:
         self._next, self._stamps = state["next"], {folder.resolve(): folders.stamp(folder)}
         return self
 
-    def _describe(self, hasher: Hasher, reading: Reading) -> Columns:
-        """Return what is stored of the items that could be read."""
-        codes, _, features = hasher.encode(reading)
-        rows = reading.kept if reading.skipped else slice(None)
-        if self.codes_only:
-            return {"codes": codes[rows]}
-        marks = likeness_for(hasher).marks(reading)
-        return {"codes": codes[rows], "features": features[rows], **marks}
+    def check_new_ids(self, ids: Any, n_items: int) -> pl.Series:
+        """Return the ids of items to be added: these, or else the next numbers."""
+        if ids is None:
+            ids = max(self._next, self._stack.above_ids()) + np.arange(n_items)
+        require_unique(ids := check_ids(ids, self._stack.id_type), n_items)
+        return ids
+
+    def extend(
+        self,
+        parts: Iterable[Columns],
+        ids: pl.Series,
+        replace: bool,
+        folder: str | PathLike[str] | None,
+    ) -> None:
+        """Add what `describe` gave for some parts, each with its `rows` among the `ids`."""
+        stack, n_added, n_described = self._stack, 0, 0
+        for new in _gather(parts):
+            own = ids[new["rows"]]
+            n_described += len(own)
+            new = {name: column for name, column in new.items() if name != "rows"}
+            if not replace and len(fresh := self._fresh(new, own)) < len(own):
+                own, new = own[fresh], take(new, fresh)
+            if len(own):
+                self._check_reach(new)
+                new["serials"] = self._next + n_added + np.arange(len(own), dtype=np.uint32)
+                new["ids"], n_added = to_column(own), n_added + len(own)
+                stack = (stack.without(own) if replace else stack).plus(new, self.hasher)
+                if folder and len(ids) > MAX_ROWS:
+                    stack = Stack(
+                        [*stack.segments[:-1], folders.park(Path(folder), stack.segments[-1])]
+                    )
+        if n_added:
+            vars(self).update(_stack=stack, _next=self._next + n_added + len(ids) - n_described)
 
     def _fresh(self, new: Columns, ids: pl.Series) -> Ints:
         """Return the rows with new ids. The others must be the items that those ids name."""
         places = self._stack.find(ids)
         if len(known := np.flatnonzero(places >= 0)):
             before = identities(self._stack.at(places[known], *EVIDENCE))
-            pairs = zip(before, identities(take(new, known)), strict=True)
-            if len(taken := known[[one != other for one, other in pairs]]):
+            if len(taken := known[before != identities(take(new, known))]):
                 raise KnownIdError(
                     f"The index holds other items under the ids {named(ids[taken])}."
                 )
         return np.flatnonzero(places < 0)
 
-    def _check_reach(self, hasher: Hasher, new: Columns) -> None:
+    def _check_reach(self, new: Columns) -> None:
         """Refuse items that the hasher cannot tell apart, and warn if it has seen too few."""
+        hasher = self.hasher
         n_new, learned = len(new["codes"]), count(hasher.n_learned_, "distinct item")
         if hasher.n_learned_ == 1 and len(self):
             raise ValueError(f"Codes that were learned from {learned} fit no other. {REBUILD}")
@@ -247,7 +275,7 @@ class Index:
         if hasher.n_learned_ < WELL_LEARNED < len(self) + n_new > 10 * hasher.n_learned_:
             warnings.warn(
                 f"The codes were learned from only {learned}, so search may miss. {REBUILD}",
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def _places(self, ids: Any) -> Ints:
@@ -258,8 +286,36 @@ class Index:
         return self._stack.ids_at(found.rows), unit * found.distances
 
     def _id_lists(self, groups: Sequence[Ints]) -> list[list[Any]]:
-        ids = self._stack.ids_at(np.arange(len(self)))
-        return [ids[group].tolist() for group in groups]
+        ids = iter(self._stack.ids_at(np.concatenate([np.empty(0, int), *groups])).tolist())
+        return [list(islice(ids, len(group))) for group in groups]
+
+
+def describe(
+    hasher: Hasher,
+    reading: Reading,
+    codes_only: bool = False,
+    previews: Sequence[bytes] | None = None,
+) -> Columns:
+    """Return what is stored of the items that could be read."""
+    codes, _, features = hasher.encode(reading)
+    rows = reading.kept if reading.skipped else slice(None)
+    columns: Columns = {"codes": codes[rows]}
+    if not codes_only:
+        columns |= {"features": features[rows], **likeness_for(hasher).marks(reading)}
+    if previews is not None:
+        columns["previews"] = Blobs.of(previews[row] for row in reading.kept)
+    return columns
+
+
+def _gather(parts: Iterable[Columns]) -> Iterator[Columns]:
+    """Join parts while they fit in one segment."""
+    group: list[Columns] = []
+    for part in parts:
+        if group and sum(len(one["rows"]) for one in [*group, part]) > MAX_ROWS:
+            yield join(group)
+            group = []
+        group.append(part)
+    yield join(group)
 
 
 def _check_sizes(k: int, shortlist: int | None) -> None:

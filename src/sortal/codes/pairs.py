@@ -1,23 +1,23 @@
-"""Candidates for duplicates: each row's few nearest, in time that grows as n·log² n."""
+"""Candidates for duplicates: each row's few nearest, in time that grows with the rows alone."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from sortal.codes.columns import in_runs
 from sortal.codes.scanning import nearest
 from sortal.graph.neighbours import Neighbours, search
-from sortal.types import Floats, Ints
+from sortal.inputs.items import in_runs
+from sortal.training import as_tensor
+from sortal.types import Bools, Floats, Ints
 
 EXACT = 2**28  # comparisons; more are made only within the leaves of random trees
-LEAF = 768  # rows, at most
-
-#: Places in `asking`, and the rows that they are compared with.
-Meeting = tuple[Ints, Ints]
+LEAF = 384  # rows
+BRANCH = 64  # leaves, whose rows are gathered and worked on at once
+N_TREES = 12
 
 
 def find_candidates(
@@ -27,48 +27,81 @@ def find_candidates(
 
     Two close rows are seldom parted by a cut, and so share a leaf in some tree.
     """
-    best = Neighbours(np.zeros((len(asking), k), int), np.full((len(asking), k), np.inf, "f4"))
-    rounds: Iterable[list[Meeting]]
-    if len(asking) * len(offered) <= EXACT or len(asking) <= LEAF:
-        rounds = [[(np.arange(len(asking)), run)] for run in in_runs(offered)]
-        n_rounds = len(rounds)
-    else:
-        rng, depth = np.random.default_rng(0), max(1, math.ceil(math.log2(len(keys) / LEAF)))
-        n_rounds = 2 + depth
-        rounds = (_meetings(_leaves(keys, depth, rng), asking, offered) for _ in range(n_rounds))
-    for meetings in tqdm(rounds, "Comparing items", n_rounds, False, disable=not verbose, delay=1):
-        rows, distances = np.tile(best.rows, 2), np.tile(best.distances, 2)
-        for places, others in meetings:
-            found = search(keys[asking[places]].astype("f4"), keys[others].astype("f4"), k)
-            fresh = places, slice(k, k + found.rows.shape[1])
-            rows[fresh], distances[fresh] = others[found.rows], found.distances
-        best = _nearest_distinct(rows, distances, k)
+    best = _nobody(len(asking), k)
+    is_exact = len(asking) * len(offered) <= EXACT or len(asking) <= 2 * LEAF
+    finds = (_compare_all if is_exact else _compare_in_trees)(keys, asking, offered, k)
+    n_rounds = math.ceil(len(offered) / 2**14) if is_exact else N_TREES
+    bar = tqdm(None, "Comparing items", n_rounds * len(asking), False, disable=not verbose, delay=1)
+    with bar:
+        for places, found in finds:
+            known = Neighbours(best.rows[places], best.distances[places])
+            best.rows[places], best.distances[places] = _merge(known, found)
+            bar.update(len(places))
     return best
 
 
-def _meetings(leaves: list[Ints], asking: Ints, offered: Ints) -> list[Meeting]:
-    """Return those who ask and those on offer in each leaf that has both."""
-    n_rows = sum(map(len, leaves))
-    place, is_offered = np.full(n_rows, -1), np.zeros(n_rows, bool)
+def _compare_all(
+    keys: NDArray[Any], asking: Ints, offered: Ints, k: int
+) -> Iterator[tuple[Ints, Neighbours]]:
+    for others in in_runs(offered, 2**14):
+        for places in in_runs(np.arange(len(asking))):
+            found = search(keys[asking[places]].astype("f4"), keys[others].astype("f4"), k)
+            yield places, Neighbours(others[found.rows], found.distances)
+
+
+def _compare_in_trees(
+    keys: NDArray[Any], asking: Ints, offered: Ints, k: int
+) -> Iterator[tuple[Ints, Neighbours]]:
+    """Yield places in `asking`, and what they find in their leaves, a branch at a time."""
+    place, is_offered = np.full(len(keys), -1), np.zeros(len(keys), bool)
     place[asking], is_offered[offered] = np.arange(len(asking)), True
-    each = ((place[leaf[place[leaf] >= 0]], leaf[is_offered[leaf]]) for leaf in leaves)
-    return [(places, others) for places, others in each if len(places) and len(others)]
+    rng = np.random.default_rng(0)
+    for _ in range(N_TREES):
+        for branch in _divide(keys, BRANCH * LEAF, rng):
+            branch.sort()
+            asks = place[branch] >= 0
+            found = _compare_in_leaves(keys[branch].astype("f4"), asks, is_offered[branch], k, rng)
+            yield place[branch[asks]], Neighbours(branch[found.rows[asks]], found.distances[asks])
 
 
-def _leaves(keys: NDArray[Any], depth: int, rng: np.random.Generator) -> list[Ints]:
-    """Halve the rows again and again, each time along the line between two random ones."""
-    ends = keys[rng.integers(len(keys), size=(2, depth))].astype(np.float32)
-    heights = np.hstack([(ends[0] - ends[1]) @ run.T.astype(np.float32) for run in in_runs(keys)])
-    leaves: list[Ints] = [np.arange(len(keys))]
-    for height in heights:
-        halved = (leaf[height[leaf].argpartition(len(leaf) // 2)] for leaf in leaves)
-        leaves = [half for leaf in halved for half in np.array_split(leaf, 2)]
-    return leaves
+def _compare_in_leaves(
+    points: Floats, asks: Bools, offers: Bools, k: int, rng: np.random.Generator
+) -> Neighbours:
+    best = _nobody(len(points), k)
+    for leaf in _divide(points, LEAF, rng):
+        if len(own := leaf[asks[leaf]]) and len(others := leaf[offers[leaf]]):
+            found = search(points[own], points[others], k)
+            filled = own, slice(found.rows.shape[1])
+            best.rows[filled], best.distances[filled] = others[found.rows], found.distances
+    return best
 
 
-def _nearest_distinct(rows: Ints, distances: Floats, k: int) -> Neighbours:
-    """The first `k` columns hold distinct rows. Leave out those that the others repeat."""
-    for column in range(k):
-        is_known = np.isfinite(distances[:, column, None])
-        distances[:, k:][(rows[:, k:] == rows[:, column, None]) & is_known] = np.inf
-    return nearest(rows, distances, k)
+def _divide(keys: NDArray[Any], size: int, rng: np.random.Generator) -> list[Ints]:
+    """Halve the rows down to groups of this size, each time along the line between two of them."""
+    n_groups = math.ceil(len(keys) / size)
+    ends = keys[rng.integers(len(keys), size=(2, math.ceil(math.log2(n_groups))))].astype("f4")
+    lines, heights = as_tensor(ends[0] - ends[1]), np.empty((ends.shape[1], len(keys)), "f4")
+    for run, own in zip(in_runs(keys, 2**14), in_runs(heights.T, 2**14), strict=True):
+        own.T[:] = (lines @ as_tensor(run).float().T).numpy()
+
+    def halve(rows: Ints, n_groups: int, depth: int) -> list[Ints]:
+        if n_groups == 1:
+            return [rows]
+        cut = len(rows) * (n_low := n_groups // 2) // n_groups
+        low, high = np.split(rows[heights[depth, rows].argpartition(cut)], [cut])
+        return halve(low, n_low, depth + 1) + halve(high, n_groups - n_low, depth + 1)
+
+    return halve(np.arange(len(keys)), n_groups, 0)
+
+
+def _nobody(n: int, k: int) -> Neighbours:
+    return Neighbours(np.zeros((n, k), np.uint32), np.full((n, k), np.inf, np.float32))
+
+
+def _merge(known: Neighbours, found: Neighbours) -> Neighbours:
+    """Keep the nearest of both, and no row twice."""
+    distances = found.distances.copy()
+    for row, distance in zip(known.rows.T, known.distances.T, strict=True):
+        distances[(found.rows == row[:, None]) & np.isfinite(distance)[:, None]] = np.inf
+    both = np.hstack([known.rows, found.rows]), np.hstack([known.distances, distances])
+    return nearest(*both, known.rows.shape[1])

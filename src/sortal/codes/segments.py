@@ -10,12 +10,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sortal.codes.columns import Columns, in_runs, take
+from sortal.codes.columns import Blobs, Columns, take
 from sortal.codes.hasher import Encoding, Hasher
-from sortal.codes.ids import from_column
 from sortal.codes.scanning import pack, scan_cells, shortlist_and_rerank, signs
 from sortal.graph.neighbours import Neighbours, find_centres, search
-from sortal.inputs.items import sample_rows
+from sortal.inputs.items import in_runs, sample_rows
 from sortal.types import Ints
 
 MAX_FLAT = 2**15  # rows; a larger segment is divided into cells
@@ -67,8 +66,8 @@ class Segment:
 
     @cached_property
     def ids(self) -> pl.Series:
-        ids = from_column(self.columns["ids"])
-        return pl.Series(ids.tolist() if ids.dtype == object else ids)
+        ids = self.columns["ids"]
+        return ids.series().cast(pl.String) if isinstance(ids, Blobs) else pl.Series(ids)
 
     def without(self, ids: pl.Series) -> Self:
         """Return a segment of the other items."""

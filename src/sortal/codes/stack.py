@@ -16,7 +16,7 @@ from sortal.codes.segments import Segment
 from sortal.graph.neighbours import Neighbours
 from sortal.types import Ints
 
-MAX_MERGED = 2**22  # rows; segments grow no further by merging
+MAX_ROWS = 2**20  # in a segment. Each row of a larger one would take longer to place in its cell.
 ANSWERS = 2**18  # sought at once
 
 
@@ -47,7 +47,7 @@ class Stack:
         Segments so stay few, and an item is rewritten only about log n times.
         """
         segments, parts, size = list(self.segments), [new], len(new["codes"])
-        while segments and len(segments[-1]) <= min(4 * size, MAX_MERGED - size):
+        while segments and len(segments[-1]) <= min(4 * size, MAX_ROWS - size):
             size += len(segments[-1])
             parts.insert(0, segments.pop().columns)
         return type(self)([*segments, Segment.build(join(parts), hasher)])

@@ -23,6 +23,14 @@ BATCH = {"cpu": 4, "cuda": 64}
 MEASURED = 64  # files, to find a typical size
 
 
+class UnreadableError(ValueError):
+    """No file is an image. `skipped` has each one's reason."""
+
+    def __init__(self, message: str, skipped: dict[int, str] | None = None) -> None:
+        super().__init__(message)
+        self.skipped = skipped or {}
+
+
 @dataclass(frozen=True)
 class PhotoEncoder:
     """Embeds the central square of each picture."""
@@ -132,4 +140,5 @@ def _side(settings: dict[str, Any]) -> int:
 
 def _require_some(files: Sequence[File], skipped: dict[int, str]) -> None:
     if len(skipped) == len(files):
-        raise ValueError(f"No file can be read as an image. {quoted(files[0].name)}: {skipped[0]}.")
+        first = f"{quoted(files[0].name)}: {skipped[0]}"
+        raise UnreadableError(f"No file can be read as an image. {first}.", skipped)

@@ -6,12 +6,20 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from sortal.files.plain import check_size, read_text
+from sortal.inputs.parquet import parquet_files
 from sortal.messages import readable
 from sortal.types import File
 
 IMAGES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif"}
 IMAGES |= {".pgm", ".ppm", ".heic"}
 TEXTS = {".txt", ".md", ".rst"}
+
+
+def holds_table(folder: Path) -> bool:
+    """Whether a folder has Parquet files, and no more images or texts than those."""
+    n_parts = len(parquet_files(folder))
+    suffixes = (file.suffix.lower() for _, file in _walk(folder))
+    return n_parts > 0 and n_parts >= sum(suffix in IMAGES | TEXTS for suffix in suffixes)
 
 
 def list_files(path: Path) -> tuple[dict[str, File], dict[str, str]]:
@@ -25,8 +33,8 @@ def list_files(path: Path) -> tuple[dict[str, File], dict[str, str]]:
     n_images, n_texts = (sum(s in kind for s in suffixes.values()) for kind in (IMAGES, TEXTS))
     if n_images == n_texts == 0:
         raise ValueError(
-            f"{path} holds no images, and no .txt, .md or .rst files. For a table in it, "
-            "name that file."
+            f"{path} holds no images, and no .txt, .md, .rst or .parquet files. For another "
+            "table in it, name that file."
         )
     kind, reason = (IMAGES, "not an image") if n_images >= n_texts else (TEXTS, "not a text file")
     skipped |= {name: reason for name, suffix in suffixes.items() if suffix not in kind}

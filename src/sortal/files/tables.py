@@ -18,6 +18,7 @@ from sortal.files.delimited import split_rows
 from sortal.files.grids import to_table
 from sortal.files.plain import check_size, read_text
 from sortal.inputs.frames import as_frame
+from sortal.inputs.parquet import Parquet, parquet_files
 from sortal.messages import first_line, listing, quoted
 
 DELIMITED = (".csv", ".tsv", ".tab")
@@ -29,20 +30,21 @@ FORMULA = r"'*[=+\-@\t\r]"  # how a formula starts, after any apostrophes
 def read_table(
     path: str | PathLike[str], *, sheet: str | None = None, encoding: str | None = None
 ) -> pl.DataFrame:
-    """Read a CSV, TSV, spreadsheet, Parquet or JSON Lines file as the command does.
+    """Read a CSV, TSV, spreadsheet, JSON Lines or Parquet file, or a folder of the last, whole.
 
     Cells of CSV files and sheets stay text, so an id such as 0870 keeps its zero. An estimator
     decides what each column holds.
     """
     path = Path(path)
-    check_size(path, path.stat().st_size)
-    suffix = path.suffix.lower()
-    text = "" if suffix in (*SHEETS, ".parquet") else read_text(path, encoding)
+    suffix = ".parquet" if path.is_dir() else path.suffix.lower()
+    files = parquet_files(path) if path.is_dir() else [path]
+    check_size(path, sum(file.stat().st_size for file in files))
+    if suffix == ".parquet":
+        return Parquet.open(path)[:]
+    text = "" if suffix in SHEETS else read_text(path, encoding)
     try:
         if suffix in SHEETS:
             return to_table(_sheet_rows(path, sheet))
-        if suffix == ".parquet":
-            return as_frame(pl.read_parquet(path, glob=False))
         if suffix in (".jsonl", ".ndjson", ".json"):
             return as_frame(pl.DataFrame(_records(text), infer_schema_length=None, strict=False))
         table = to_table(split_rows(text))
@@ -55,7 +57,7 @@ def read_table(
     return pl.DataFrame(_unescape(column) for column in table)
 
 
-def to_csv(table: pl.DataFrame, decimals: int | None = 4) -> bytes:
+def to_csv(table: pl.DataFrame, decimals: int | None = 4, has_heading: bool = True) -> bytes:
     """Write a table with an apostrophe before any text that a spreadsheet would run.
 
     >>> to_csv(pl.DataFrame({"id": ["=1+1", "0870", "-5.5"]})).decode().split()
@@ -67,7 +69,7 @@ def to_csv(table: pl.DataFrame, decimals: int | None = 4) -> bytes:
     lists = cs.list().cast(pl.List(pl.String)).list.join(", ")
     table = table.with_columns(safe, ("[" + lists + "]").name.keep())
     table = table.rename(lambda name: re.sub(f"^({FORMULA})", r"'\1", name))
-    return table.write_csv(float_precision=decimals).encode()
+    return table.write_csv(include_header=has_heading, float_precision=decimals).encode()
 
 
 def _unescape(column: pl.Series) -> pl.Series:

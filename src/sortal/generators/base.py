@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from sortal.atomic import replace_files
-from sortal.checkpoints import Checkpoint
+from sortal.checkpoints import CHECKPOINT
 from sortal.encoders.pretrained import Work
-from sortal.estimator import MAX_SIDE, Estimator, in_blocks
+from sortal.estimator import MAX_SIDE, Estimator, Kept, in_blocks
 from sortal.generators.forms import Batch, Form, batches, fit_form
 from sortal.generators.latents import Latents
 from sortal.generators.pictures import portray, to_png
@@ -27,11 +27,11 @@ from sortal.inputs.rows import RowReader
 from sortal.nn.generative import Decoder
 from sortal.training import Trainer, Update, sampler
 from sortal.types import Ints
+from sortal.workers import is_first
 
 MAX_COLUMNS = 20_000
 MAX_SAMPLE_VALUES = 2**30  # in one call
 EPOCHS = 500
-CHECKPOINT = "checkpoint.safetensors"
 N_PICTURES = 10  # in the course of a fit
 SHOWN_IMAGES, SHOWN_ROWS = 100, 2000  # in a picture
 
@@ -41,13 +41,13 @@ Drawn: TypeAlias = tuple[NDArray[Any], Ints | None]
 
 @dataclass(frozen=True)
 class Course:
-    """One fit's items and trainer, and the folder where it leaves its state and its pictures."""
+    """One fit's items and trainer, and any folder for its pictures."""
 
     reading: Reading
     items: NDArray[Any]
     codes: Ints  # each item's class or −1; empty for a model that takes no labels
     trainer: Trainer
-    checkpoint: Checkpoint | None
+    progress: Path | None
 
 
 class Generative(Estimator):
@@ -70,13 +70,20 @@ class Generative(Estimator):
         "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
     }
 
-    def fit(self, X: Any, y: None = None, *, progress: str | PathLike[str] | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: None = None,
+        *,
+        progress: str | PathLike[str] | None = None,
+        checkpoint: Kept = None,
+    ) -> Self:
         """Learn to make items like `X`.
 
-        In a `progress` folder the fit keeps a checkpoint, from which the same call goes on after a
-        stop, and ten pictures of fixed latent vectors.
+        After a stop, the same call goes on from a `checkpoint` file. In a `progress` folder the fit
+        keeps one by default, and ten pictures of fixed latent vectors.
         """
-        return self._fit(self.read(X, fitting=True), progress, np.empty(0, np.int64))
+        return self._fit(self.read(X, fitting=True), np.empty(0, np.int64), progress, checkpoint)
 
     def sample(self, n: int = 1, random_state: Any = None) -> Any:
         """Return `n` new items in the form and units of the fit's. Unseeded, each call differs."""
@@ -92,18 +99,17 @@ class Generative(Estimator):
         """Return items for a picture, from fixed latent vectors."""
         return self.draw(SHOWN_IMAGES if len(self.form_.shape) > 1 else SHOWN_ROWS, 0)
 
-    def _fit(self, reading: Reading, progress: str | PathLike[str] | None, codes: Ints) -> Self:
-        items = _check_size(reading.items)
-        trainer = Trainer(self.random_state, self.device, self.verbose)
-        checkpoint = None
-        if progress is not None:
-            checkpoint = Checkpoint(Path(progress) / CHECKPOINT, self._key(trainer, items, codes))
-            if not checkpoint.has_begun():
-                for earlier in Path(progress).glob(f"step-{'[0-9]' * 6}.png"):
-                    earlier.unlink()
+    def _fit(
+        self, reading: Reading, codes: Ints, progress: str | PathLike[str] | None, checkpoint: Kept
+    ) -> Self:
+        items, folder = _check_size(reading.items), None if progress is None else Path(progress)
+        trainer = self._trainer(checkpoint or (folder and folder / CHECKPOINT), items, codes)
+        if folder and trainer.checkpoint and not trainer.checkpoint.path.exists():
+            for earlier in folder.glob(f"step-{'[0-9]' * 6}.png"):
+                earlier.unlink(missing_ok=True)
         self._adopt(reading)
         self.form_ = fit_form(reading.reader, items)
-        self._learn(Course(reading, items, codes, trainer, checkpoint))
+        self._learn(Course(reading, items, codes, trainer, folder if is_first() else None))
         return self
 
     def _learn(self, course: Course) -> object:
@@ -144,27 +150,20 @@ class Generative(Estimator):
         batch_size: int,
     ) -> None:
         """Run the loop, by default for a number within `steps`, and leave the networks ready."""
-        items, trainer, checkpoint = course.items, course.trainer, course.checkpoint
+        items, trainer = course.items, course.trainer
         size = self.batch_size or batch_size
         self.n_steps_ = n_steps = int(self.n_steps or np.clip(EPOCHS * len(items) // size, *steps))
         stops = {n_steps * (1 + one) // N_PICTURES for one in range(N_PICTURES)}
 
         def watch(done: int) -> None:
-            if checkpoint and done in stops:
+            if course.progress and done in stops:
                 networks.eval()
                 picture = to_png(portray(self.reader_, self.form_, items, *self.exhibit()))
-                replace_files({checkpoint.path.with_name(f"step-{done:06}.png"): picture})
+                replace_files({course.progress / f"step-{done:06}.png": picture})
                 networks.train()
 
-        trainer.train(
-            updates,
-            batches(self.form_, items, size, trainer),
-            n_steps,
-            type(self).__name__,
-            checkpoint=checkpoint,
-            buffers=networks.named_buffers(),
-            watch=watch,
-        )
+        drawn = batches(self.form_, items, size, trainer)
+        trainer.train(updates, drawn, n_steps, type(self).__name__, watch=watch)
         networks.eval().cpu()
 
     def _fit_reader(self, X: Any, rng: np.random.Generator, work: Work) -> Reading:

@@ -169,7 +169,7 @@ class ElasticInfoGAN(InfoGAN):
     def _set_up(self, course: Course) -> ElasticGame:
         require_items(course.items, self.n_clusters or 1)
         if self.start == "clusterer":
-            start = self._cluster(course)
+            start = course.trainer.gather([lambda: self._cluster(course)], "Clustering")
             n_clusters = start.max() + 1
         elif self.n_clusters is None:
             raise ValueError('With start="random", give n_clusters.')
@@ -184,8 +184,6 @@ class ElasticInfoGAN(InfoGAN):
 
     def _cluster(self, course: Course) -> Ints:
         """Return `Clusterer`'s label for each item, judging by what can be generated."""
-        if course.checkpoint and course.checkpoint.has_begun():
-            return course.checkpoint.read("start").numpy()
         reading, roles = course.reading, None
         if isinstance(reading.reader, RowReader):
             roles = dict.fromkeys(reading.reader.names("ignore", "id"), "ignore")

@@ -49,6 +49,15 @@ def search(queries: Floats, references: Floats, k: int) -> Neighbours:
     return Neighbours(rows.numpy(), distances.numpy())
 
 
+def closest(queries: Tensor, references: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the row of each of a few queries' nearest reference, and its exact distance."""
+    origin = references.mean(dim=0)
+    moved = references - origin
+    scores = torch.addmm(moved.square().sum(dim=1), queries - origin, moved.T, alpha=-2)
+    rows = scores.min(dim=1).indices
+    return rows, (queries - references.index_select(0, rows)).square().sum(dim=1).sqrt()
+
+
 def find_centres(
     points: Floats, n_centres: int, rng: np.random.Generator, per_centre: int = 32, n_steps: int = 4
 ) -> Floats:

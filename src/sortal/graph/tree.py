@@ -22,6 +22,11 @@ class Tree:
     merges: Ints
     rivals: Ints  # (rivals, leaves − 1, 2)
 
+    def __post_init__(self) -> None:
+        """A loop in the merges of a damaged file would keep `descend` going for ever."""
+        if not (self.merges < self.n_leaves + np.arange(len(self.merges))[:, None]).all():
+            raise ValueError("A merge joins a node that comes after it.")
+
     @property
     def n_leaves(self) -> int:
         return len(self.merges) + 1
@@ -56,6 +61,22 @@ class Tree:
             left, right = self.merges[nodes[items] - self.n_leaves].T
             nodes[items] = np.where(mass[left, items] >= mass[right, items], left, right)
         return nodes
+
+    def forks(self, clusters: Ints) -> tuple[Floats, Floats]:
+        """Return the way down to each leaf's cluster as two matrices, for a program with no loops.
+
+        For each merge that parts clusters, the first has 1 at the leaves of its left branch and −1
+        at those of its right, and the second likewise at the clusters.
+        """
+        leaves = node_totals(self.merges, np.eye(self.n_leaves, dtype=np.float32))
+        held = (leaves @ (clusters[:, None] == np.arange(clusters.max() + 1)) > 0).astype("f4")
+        left, right = self.merges.T
+        parts = (
+            held[left].any(axis=1)
+            & held[right].any(axis=1)
+            & ~(held[left] * held[right]).any(axis=1)
+        )
+        return (leaves[left] - leaves[right])[parts], (held[left] - held[right])[parts]
 
 
 def node_totals(merges: Ints, values: NDArray[Any]) -> NDArray[Any]:

@@ -76,7 +76,7 @@ def check_names(names: Sequence[str]) -> None:
         )
 
 
-def require_columns(table: pl.DataFrame, names: Sequence[str]) -> None:
+def require_columns(table: Any, names: Sequence[str]) -> None:
     """Name any column that is missing."""
     present = set(table.columns)
     if missing := [quoted(name) for name in names if name not in present]:

@@ -1,9 +1,12 @@
 """Checking the arrays that users pass in, and picking rows from them."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
@@ -11,6 +14,7 @@ from sortal.messages import listing
 from sortal.types import Ints, Items
 
 MAX_CHANNELS = 16
+RUN_ROWS, RUN_VALUES = 2**14, 2**22
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,15 @@ def check_array_items(X: Any) -> Items:
 
 
 def _check_finite(items: Items) -> None:
-    values = items if isinstance(items, np.ndarray) else items.data
-    if np.isfinite(values.min(initial=0)) and np.isfinite(values.max(initial=0)):
+    if items.dtype.kind != "f":
         return
-    gaps = ~np.isfinite(values)
-    rows = items.nonzero()[0][gaps] if sparse.issparse(items) else gaps.nonzero()[0]
+    if isinstance(items, np.ndarray):
+        runs = (np.isfinite(run).reshape(len(run), -1).all(axis=1) for run in in_runs(items))
+        rows = np.flatnonzero(~np.concatenate(list(runs)))
+    else:
+        rows = items.indptr.searchsorted(np.flatnonzero(~np.isfinite(items.data)), "right") - 1
+    if len(rows) == 0:
+        return
     raise ValueError(
         f"Found NaN or infinity in rows {listing(np.unique(rows))} (counting from 0). "
         "Drop those rows or fill them in."
@@ -73,12 +81,22 @@ def require_items(items: Items, n_clusters: int) -> None:
         )
 
 
+def in_runs(rows: Any, size: int | None = None) -> Iterator[Any]:
+    """Yield an array a few rows at a time, so that converting them takes little memory."""
+    width = math.prod(rows.shape[1:]) if isinstance(rows, np.ndarray) else 1
+    size = size or min(RUN_ROWS, 1 + RUN_VALUES // max(1, width))
+    return (rows[start : start + size] for start in range(0, rows.shape[0], size))
+
+
 def hash_rows(items: Items) -> Ints:
-    """Return a number for each item, the same for equal ones, but only within one process."""
+    """Return 64 bits for each item, the same for equal ones. Another polars may give others."""
     if isinstance(items, np.ndarray):
-        return np.array([hash(row.tobytes()) for row in items])
+        flat = (np.ascontiguousarray(run).reshape(len(run), -1) for run in in_runs(items))
+        blobs = (pl.Series(run.view(f"S{run[0].nbytes}")[:, 0]) for run in flat)
+        return np.concatenate([one.hash().to_numpy() for one in blobs])
     spans = map(slice, items.indptr[:-1], items.indptr[1:])
-    return np.array([hash((items.indices[s].tobytes(), items.data[s].tobytes())) for s in spans])
+    contents = [items.indices[s].tobytes() + items.data[s].tobytes() for s in spans]
+    return pl.Series(contents).hash().to_numpy()
 
 
 def distinct_rows(items: Items) -> tuple[Ints, Ints]:
@@ -87,20 +105,20 @@ def distinct_rows(items: Items) -> tuple[Ints, Ints]:
     >>> distinct_rows(np.array([[5, 1], [2, 2], [5, 1], [0, 3]]))
     (array([0, 1, 3]), array([2, 1, 1]))
     """
-    _, rows, copies = np.unique(hash_rows(items), return_index=True, return_counts=True)
+    hashes = hash_rows(items)
+    if (np.diff(np.sort(hashes)) != 0).all():  # far quicker than finding out where
+        return np.arange(len(hashes)), np.broadcast_to(1, len(hashes))
+    _, rows, copies = np.unique(hashes, return_index=True, return_counts=True)
     order = rows.argsort()
     return rows[order], copies[order]
 
 
-def learning_sample(
-    items: Items, distinct: Ints, limit: int, rng: np.random.Generator
-) -> tuple[Ints, Items]:
-    """Return up to `limit` of the `distinct` rows, and their items."""
-    rows = sample_rows(distinct, limit, rng)
+def items_at(items: Items, rows: Ints) -> Items:
+    """Return some items to learn from. A lone one is doubled, as a graph needs two points."""
     if len(rows) == 1:
-        rows = rows.repeat(2)  # a graph needs two points
-    is_whole = np.array_equal(rows, np.arange(items.shape[0]))  # then spare the copy
-    return rows, items if is_whole else items[rows]
+        return items[rows.repeat(2)]
+    is_whole = len(rows) == items.shape[0] and (np.diff(rows) == 1).all()  # then spare the copy
+    return items if is_whole else items[rows]
 
 
 def sample_rows(rows: Ints, limit: int, rng: np.random.Generator) -> Ints:

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
+from torch import Tensor
 
 from sortal.inputs.items import sample_rows
-from sortal.inputs.scaling import ColumnScaling
+from sortal.inputs.scaling import ColumnScaling, as_values
 from sortal.training import as_tensor
 from sortal.types import Floats, Ints, Items
 
@@ -37,12 +39,21 @@ class Projection:
 
     def __call__(self, items: Items) -> tuple[Floats, Floats]:
         """Return the components `(n, size)`, and the length `(n,)` of what they leave out."""
-        scaled = as_tensor(self.scaling(items)).sub_(as_tensor(self.mean)).div_(self.radius)
-        points = scaled @ as_tensor(self.directions)
+        points, left_out = self.apply(as_values(items))
+        return points.numpy(), left_out.numpy()
+
+    def apply(
+        self, values: Tensor, precision: torch.dtype = torch.float32
+    ) -> tuple[Tensor, Tensor]:
+        """The same for a tensor."""
+        scaled = (
+            self.scaling.apply(values).to(precision).sub_(as_tensor(self.mean)).div_(self.radius)
+        )
+        points = scaled @ as_tensor(self.directions).to(precision)
+        if self.directions.shape[0] == self.directions.shape[1]:  # a root would magnify rounding
+            return points, torch.zeros_like(points[:, 0])
         left_out = scaled.square().sum(dim=1) - points.square().sum(dim=1)
-        if self.directions.shape[0] == self.directions.shape[1]:
-            left_out.zero_()  # only rounding is left, and a square root would magnify it
-        return points.numpy(), left_out.clamp(min=0).sqrt().numpy()
+        return points, left_out.clamp(min=0).sqrt()
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,31 @@
 """Whatever users pass as `X` → numbers, by a reader that is learned in `fit` and saved."""
 
+import math
+import os
 import warnings
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from tqdm.auto import tqdm
 
 from sortal.encoders import photos
 from sortal.encoders.photos import PhotoEncoder, Pixels
 from sortal.encoders.pretrained import Pretrained, Work
+from sortal.encoders.sentences import SentenceEncoder
 from sortal.inputs.frames import TEXT, as_frame, as_texts, is_flat, is_table
-from sortal.inputs.items import ArrayReader, check_array_items
+from sortal.inputs.items import ArrayReader, check_array_items, sample_rows
 from sortal.inputs.numbers import decimal_mark
-from sortal.inputs.roles import FEATURES, Column, choose_roles, filled, parse
+from sortal.inputs.parquet import PART_ROWS, PART_VALUES, Parquet, parquet_files
+from sortal.inputs.parts import Notes, spans, spill, with_notes
+from sortal.inputs.roles import FEATURES, Column, choose_roles, counts_rows, filled, parse
 from sortal.inputs.rows import RowReader
 from sortal.inputs.schema import Schema
 from sortal.inputs.tables import TableReader
@@ -27,6 +34,10 @@ from sortal.types import File, Ints, Items
 
 FileReader: TypeAlias = PhotoEncoder | Pixels
 Reader: TypeAlias = ArrayReader | TableReader | RowReader | FileReader
+Result = TypeVar("Result")
+
+PART_TEXTS, PART_PHOTOS = 8192, 1024  # that are encoded as one part: a minute's work at most
+READER_ROWS = 2**16  # of a table on disk, from which its reader is learned
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,7 @@ class Reading:
     given: Any = field(repr=False)  # X itself
     reader: Reader = field(repr=False)
     items: Items  # a row for each item that could be read
-    table: pl.DataFrame | None = field(default=None, repr=False)  # X as a frame, if it is one
+    table: pl.DataFrame | Parquet | None = field(default=None, repr=False)  # if X is one
     skipped: dict[int, str] = field(default_factory=dict)  # by row, why a file could not be read
 
     def __len__(self) -> int:
@@ -51,6 +62,16 @@ class Reading:
     def kept(self) -> Ints:
         """The rows of `X` that `items` stand for."""
         return np.delete(np.arange(len(self)), list(self.skipped))
+
+    def part(self, span: slice) -> "Reading":
+        """Return a span of the rows, with those of any table in memory."""
+        start, stop = span.start, span.stop
+        skipped = {row - start: why for row, why in self.skipped.items() if start <= row < stop}
+        first = start - sum(row < start for row in self.skipped)
+        items = self.items[first : first + stop - start - len(skipped)]
+        table = None if self.table is None else self.table[span]
+        given = self.given[span] if isinstance(self.reader, FileReader) else None
+        return Reading(given, self.reader, items, table, skipped)
 
     def spread(self, answers: NDArray[Any]) -> NDArray[Any]:
         """Give answers a row for each row of `X`. One skipped gets −1, NaN, True or zero bytes."""
@@ -71,6 +92,20 @@ def fit_reader(
     work: Work,
 ) -> Reading:
     """Learn how to read items like `X`, and read them."""
+    if (parquet := as_parquet(X)) is not None:
+        if len(parquet) <= parquet.part_size:
+            return fit_reader(parquet[:], roles, encoder, each_column, rng, work)
+        size = min(READER_ROWS, parquet.part_size)
+        sample = parquet[sample_rows(np.arange(len(parquet)), size, rng)]
+        roles = dict.fromkeys(_row_numbers(parquet, sample), "id") | dict(roles or {})
+        try:
+            with warnings.catch_warnings(
+                action="ignore", category=UserWarning
+            ):  # parts repeat them
+                reader = fit_reader(sample, roles, encoder, each_column, rng, work).reader
+        except ValueError as error:
+            raise ValueError(f"In a sample of the rows: {error}") from error
+        return read(parquet, reader, work)
     if (files := as_files(X)) is not None:
         if encoder == "tfidf":
             raise ValueError("tfidf is for texts. The offline encoder for photos is pixels.")
@@ -87,14 +122,15 @@ def fit_reader(
         return _read_array(X, roles)
     if encoder == "pixels":
         raise ValueError("pixels is for photos. The offline encoder for texts is tfidf.")
-    reader, items = TableReader.fit(table, columns, encoder, each_column, rng, work)
-    return Reading(X, reader, items, table)
+    return Reading(X, *TableReader.fit(table, columns, encoder, each_column, rng, work), table)
 
 
 def fit_reversible_reader(
     X: Any, roles: Mapping[str, str] | None, longest_side: int, work: Work
 ) -> Reading:
     """As `fit_reader`, but with no encoder, so that numbers can be turned back into items."""
+    if (parquet := as_parquet(X)) is not None:
+        X = parquet[:]
     if (files := as_files(X)) is not None:
         return _read_files(files, Pixels.like(files, longest_side), work)
     if is_table(X):
@@ -110,6 +146,13 @@ def read(X: Any, reader: Reader, work: Work) -> Reading:
     """Read new items as the fit's were read."""
     if isinstance(X, Reading):
         return X if X.reader is reader else read(X.given, reader, work)
+    if (parquet := as_parquet(X)) is not None:
+        if len(parquet) <= parquet.part_size:
+            return read(parquet[:], reader, work)
+        parts = each_part(
+            parquet, reader, lambda part: read(part, reader, work).items, work.verbose
+        )
+        return Reading(parquet, reader, spill(parts), parquet)
     files = as_files(X)
     if isinstance(reader, FileReader):
         if files is None:
@@ -125,6 +168,41 @@ def read(X: Any, reader: Reader, work: Work) -> Reading:
     return Reading(X, reader, reader(table, work), table)
 
 
+def each_part(
+    table: Parquet, reader: Reader, work: Callable[[pl.DataFrame], Result], verbose: bool
+) -> Iterator[Result]:
+    """Yield the result of work on each part of a table."""
+    notes, parts = Notes(), spans(len(table), part_size(reader, table))
+    for span in tqdm(parts, "Reading the table", leave=False, disable=not verbose, unit="part"):
+        result, said = with_notes(partial(work, table[span]), span, len(table))
+        notes.give(said)
+        yield result
+
+
+def part_size(reader: Reader, X: Any) -> int:
+    """How many rows of `X` to read at once."""
+    size = X.part_size if isinstance(X, Parquet) else PART_ROWS
+    if isinstance(X, np.ndarray):
+        size = min(size, 1 + PART_VALUES // max(1, math.prod(X.shape[1:])))
+    if isinstance(reader, FileReader):
+        return PART_PHOTOS
+    return min(size, PART_TEXTS) if is_encoded(reader) else size
+
+
+def is_encoded(reader: Reader) -> bool:
+    """Whether a pretrained network reads the items."""
+    return isinstance(getattr(reader, "encoder", reader), SentenceEncoder | PhotoEncoder)
+
+
+def as_parquet(X: Any) -> Parquet | None:
+    """Return `X` as a table on disk, if it is the path of a Parquet file or a folder of them."""
+    if not isinstance(X, str | PathLike):
+        return X if isinstance(X, Parquet) else None
+    if (os.path.isdir(X) and parquet_files(Path(X))) or str(X).lower().endswith(".parquet"):  # noqa: PTH112
+        return Parquet.open(Path(X))
+    return None
+
+
 def as_files(X: Any) -> list[File] | None:
     """Return `X` as a list of files, if it is one."""
     if isinstance(X, str | PathLike):
@@ -135,6 +213,12 @@ def as_files(X: Any) -> list[File] | None:
     if not is_flat(X) or not isinstance(next(iter(X), None), Path | zipfile.Path):
         return None
     return [file if isinstance(file, zipfile.Path) else Path(file) for file in X]
+
+
+def _row_numbers(table: Parquet, sample: pl.DataFrame) -> list[str]:
+    """The columns that count rows, which a sample alone does not show."""
+    names = (cells.name for cells in sample if cells.dtype.is_integer() and cells.is_unique().all())
+    return [name for name in names if counts_rows(table.get_column(name))]
 
 
 def _read_array(X: Any, roles: Mapping[str, str] | None) -> Reading:

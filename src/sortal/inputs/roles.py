@@ -56,6 +56,11 @@ def choose_roles(table: pl.DataFrame, given: Mapping[str, str], mark: str | None
     return columns
 
 
+def counts_rows(numbers: pl.Series) -> bool:
+    """Whether these are whole numbers with none left out or repeated."""
+    return len(numbers) >= MIN_ROWS and bool((numbers.sort().diff() == 1).all())
+
+
 def parse(cells: pl.Series, column: Column, mark: str | None) -> pl.Series:
     """Return numbers, days, lists of numbers or plain text, with null for a gap."""
     if column.role == "vector":
@@ -146,7 +151,7 @@ def _guess_numbers(numbers: pl.Series, n_distinct: int) -> tuple[str, str]:
         return ("id", "") if n_distinct == len(numbers) else ("ignore", "a serial number")
     if ID_NAME.search(numbers.name):
         return _guess_codes(numbers, n_distinct)
-    if n_distinct == len(numbers) >= MIN_ROWS and (numbers.sort().diff() == 1).all():
+    if n_distinct == len(numbers) and counts_rows(numbers):
         return "id", ""
     return "number", ""
 

@@ -5,8 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from sortal.inputs.items import sample_rows
+from sortal.training import as_tensor
 from sortal.types import Floats, Ints, Items
 
 SAMPLE = 4096  # rows, for medians and quantiles
@@ -37,13 +39,13 @@ class ColumnScaling:
         return cls(centre, np.divide(1, spread, out=np.zeros_like(spread), where=varies))
 
     def __call__(self, items: Items) -> Floats:
-        dtype = _working_type(items)
-        with np.errstate(invalid="ignore"):
-            scaled = (_dense(items) - self.centre.astype(dtype)) * self.factor.astype(dtype)
-        far = ~(np.abs(scaled) <= 1)
-        values = np.nan_to_num(scaled[far], posinf=0, neginf=0)
-        scaled[far] = np.sign(values) * (1 + np.log(np.abs(values).clip(min=1)))
-        return scaled.astype(np.float32, copy=False)
+        return self.apply(as_values(items)).float().numpy()
+
+    def apply(self, values: Tensor) -> Tensor:
+        """Scale a tensor, in its own precision."""
+        centre, factor = (as_tensor(one).to(values.dtype) for one in (self.centre, self.factor))
+        scaled = (values - centre).mul_(factor).nan_to_num_(0, 0, 0)
+        return scaled.abs().clamp_(min=1).log_().add_(1).mul_(scaled.clamp_(-1, 1))
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,17 @@ class PixelScaling:
         return cls((low + high) / 2, 2 / (high - low) if high > low else 0.0)
 
     def __call__(self, images: NDArray[Any]) -> Floats:
-        scaled = (images.astype(_working_type(images)) - self.centre) * self.factor
-        return scaled.astype(np.float32).reshape(*images.shape[:3], -1).transpose(0, 3, 1, 2)
+        return self.apply(as_values(images)).float().numpy()
+
+    def apply(self, images: Tensor) -> Tensor:
+        """Scale a tensor, in its own precision."""
+        scaled = (images - self.centre).mul_(self.factor)
+        return (scaled if scaled.ndim > 3 else scaled[..., None]).permute(0, 3, 1, 2)
+
+
+def as_values(items: Items) -> Tensor:
+    """Return items as a dense tensor, precise enough to be scaled."""
+    return as_tensor(_dense(items).astype(_working_type(items), copy=False))
 
 
 def _spread(items: NDArray[Any], sample: Floats, centre: Floats) -> Floats:
@@ -78,7 +89,7 @@ def _spread(items: NDArray[Any], sample: Floats, centre: Floats) -> Floats:
 
 def _working_type(items: Items) -> np.dtype[Any]:
     """float32 where that holds every value, so that a small spread about a large mean survives."""
-    return np.result_type(items.dtype, np.float32)
+    return np.dtype(np.float32 if np.can_cast(items.dtype, np.float32) else np.float64)
 
 
 def _dense(items: Items) -> NDArray[Any]:

@@ -1,7 +1,8 @@
 """A table's columns, as a fit found them."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -31,6 +32,12 @@ class Schema:
             why = f" ({column.why})" if column.why else ""
             named[column.role].append(f"{column.name or '(unnamed)'}{why}")
         return [(role, listing(names, 40)) for role, names in named.items() if names]
+
+    def settled_by(self, table: pl.DataFrame) -> Self:
+        """Return this reader with the decimal mark and the date orders that a whole table shows."""
+        present = set(table.columns)
+        columns = [ordered(c, table[c.name]) if c.name in present else c for c in self.columns]
+        return replace(self, columns=columns, mark=decimal_mark(table) or self.mark)
 
     def parse(self, table: pl.DataFrame) -> pl.DataFrame:
         """Return the features as their roles read them."""

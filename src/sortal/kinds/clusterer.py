@@ -3,27 +3,30 @@
 import copy
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from numbers import Integral
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
 
-from sortal.estimator import Estimator, in_blocks
+from sortal.estimator import Estimator, Kept, in_blocks
 from sortal.graph.counting import count_clusters
 from sortal.graph.growing import grow_tree
 from sortal.graph.leaves import count_leaves, find_leaves
-from sortal.graph.links import membership
-from sortal.inputs.items import distinct_rows, learning_sample, require_items
+from sortal.inputs.items import distinct_rows, in_runs, items_at, require_items
 from sortal.kinds.head import fit_head, leaf_chances
 from sortal.kinds.lineage import find_sources
 from sortal.kinds.novelty import Novelty
-from sortal.kinds.representation import COMPONENTS, MAX_POINTS, represent
+from sortal.kinds.representation import COMPONENTS, represent
+from sortal.kinds.sampling import PART, learning_sample
 from sortal.training import Trainer, as_tensor
 from sortal.types import Bools, Floats, Ints, Items
 
@@ -119,11 +122,13 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.device = device
         self.verbose = verbose
 
-    def fit(self, X: Any, y: None = None, *, previous: object = None) -> Self:
+    def fit(
+        self, X: Any, y: None = None, *, previous: object = None, checkpoint: Kept = None
+    ) -> Self:
         """Learn the clusters. Copies of an item count once, except in `proportions_`.
 
         Clusters that continue those of a `previous` Clusterer keep their ids, and others get ids
-        that it never used.
+        that it never used. After a stop, the same call goes on from a `checkpoint` file.
         """
         if not isinstance(previous, Clusterer | None):
             raise ValueError(f"previous must be a Clusterer, not {type(previous).__name__}.")
@@ -133,18 +138,19 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         items = reading.items
         require_items(items, self.n_clusters or 1)
         self._adopt(reading)
-        trainer = Trainer(self.random_state, self.device, self.verbose)
+        trainer = self._trainer(checkpoint, items)
         distinct, copies = distinct_rows(items)
-        sample, learned = learning_sample(items, distinct, MAX_POINTS, trainer.rng)
         n_clusters = self.n_clusters
         if n_clusters is None and len(distinct) <= FEW_VALUES and np.median(copies) >= MANY_COPIES:
             n_clusters = len(distinct)  # a few values, over and over, are their own kinds
 
         each_column = self.scale and not reading.is_scaled
-        n_clusters = self._learn(learned, each_column, n_clusters, trainer)
+        sample = learning_sample(items, distinct, each_column, trainer)
+        n_clusters = self._learn(items_at(items, sample), each_column, n_clusters, trainer)
         self.leaf_sizes_ = np.ones(self.tree_.n_leaves, dtype=np.int64)  # all are open at first
-        leaves = in_blocks(self._leaves, items, self.verbose)
-        self.leaves_ = reading.spread(leaves).astype(np.int16)
+        parts = [partial(in_blocks, self._leaves, part) for part in in_runs(items, PART)]
+        leaves = trainer.gather(parts, "Labelling items")
+        self.leaves_ = reading.spread(leaves)
         self.leaf_sizes_ = np.bincount(leaves, minlength=self.tree_.n_leaves)
         self._set_level(n_clusters)
         if previous and as_before:
@@ -170,10 +176,13 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def assign(self, X: Any) -> Assignment:
         """Return clusters, confidences and outlier flags, all from one pass over the items."""
-        return Assignment(*self.survey(X)[:3])
+        return Assignment(*self.survey(X, embeds=False)[:3])
 
-    def survey(self, X: Any) -> Survey:
-        """Return what `assign`, `transform` and `score_samples` would, and each item's leaf."""
+    def survey(self, X: Any, *, embeds: bool = True) -> Survey:
+        """Return what `assign`, `transform` and `score_samples` would, and each item's leaf.
+
+        Unless it `embeds`, the embedding has no columns, which spares most of the memory.
+        """
 
         def answer(block: Items) -> Survey:
             points, left_out = self.features_(block)
@@ -182,9 +191,23 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             distance = self.novelty_.distance(points, left_out)
             clusters = self.clusters_[self.columns_[leaves]]
             outlier = distance > self.novelty_.threshold
-            return Survey(clusters, chances.max(axis=1), outlier, leaves, embedding, distance)
+            kept = embedding if embeds else embedding[:, :0]
+            return Survey(clusters, chances.max(axis=1), outlier, leaves, kept, distance)
 
         return Survey(*self._answer(X, answer))
+
+    def answer_tensors(self, values: Tensor) -> tuple[Tensor, ...]:
+        """Return clusters, probabilities and outlier flags in a way that ONNX can trace."""
+        features: Any = self.features_
+        points, left_out = features.apply(values)
+        by_leaf = self.head_(points).softmax(dim=1)
+        own = torch.zeros_like(left_out, dtype=torch.int64)
+        if self.n_clusters_ > 1:
+            sides, ways = map(as_tensor, self.tree_.forks(self.columns_))
+            turns = torch.where(by_leaf @ sides.T >= 0, 1.0, -1.0)
+            own = (turns @ ways - ways.abs().sum(dim=0)).argmax(dim=1)  # no turn leads away
+        outlier = self.novelty_.apply(points, left_out) > self.novelty_.threshold
+        return as_tensor(self.clusters_).index_select(0, own), self._sum_up(by_leaf, own), outlier
 
     def cut(self, n_clusters: int) -> Self:
         """Return a fitted copy at another level of the tree, with ids from 0, largest first.
@@ -248,20 +271,25 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return self.head_.embed(as_tensor(self.features_(items)[0])).numpy()
 
     def _leaves(self, items: Items) -> Ints:
-        return self.tree_.descend(leaf_chances(self.head_, self._embed(items)), self.leaf_sizes_)
+        chances = leaf_chances(self.head_, self._embed(items))
+        return self.tree_.descend(chances, self.leaf_sizes_).astype(np.int16)
 
     def _chances(self, embedding: Floats) -> tuple[Ints, Floats]:
         """Return each item's leaf, and its probability of each cluster."""
         by_leaf = leaf_chances(self.head_, embedding)
         leaves = self.tree_.descend(by_leaf, self.leaf_sizes_)
-        own = self.columns_[leaves]
-        used = self.leaf_sizes_ > 0
-        chances = by_leaf[:, used] @ membership(self.columns_[used]) + np.float32(1e-12)
+        return leaves, self._sum_up(as_tensor(by_leaf), as_tensor(self.columns_[leaves])).numpy()
+
+    def _sum_up(self, by_leaf: Tensor, own: Tensor) -> Tensor:
+        """Return the probability of each cluster, given those of the leaves and the item's own."""
+        columns = torch.arange(self.n_clusters_)
+        chances = by_leaf @ (as_tensor(self.columns_)[:, None] == columns).float() + 1e-12
         # Torn between three clusters, an item can descend to one that is not the likeliest. Such
         # an item keeps its place in the tree, and the two probabilities are drawn level.
-        rows = np.flatnonzero(chances.argmax(axis=1) != own)
-        chances[rows, own[rows]] = 1.001 * chances[rows].max(axis=1)
-        return leaves, chances / chances.sum(axis=1, keepdims=True)
+        most, likeliest = chances.max(dim=1, keepdim=True)
+        is_raised = (columns == own[:, None]) & (likeliest != own[:, None])
+        chances = torch.where(is_raised, 1.001 * most, chances)
+        return chances / chances.sum(dim=1, keepdim=True)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

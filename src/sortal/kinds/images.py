@@ -1,23 +1,23 @@
 """Features of images: a small network that learns to ignore distortion, beside fixed edges."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate, normalize
+from torch.nn.functional import normalize
 
 from sortal.estimator import in_blocks
 from sortal.graph.links import Graph, blend, build_graph
 from sortal.graph.neighbours import find_neighbours
 from sortal.inputs.items import sample_rows
 from sortal.inputs.projection import SAMPLE, Projection
-from sortal.inputs.scaling import PixelScaling
+from sortal.inputs.scaling import PixelScaling, as_values
 from sortal.nn.distortions import distort, relight
 from sortal.nn.edges import describe
-from sortal.nn.networks import ImageEncoder
+from sortal.nn.networks import ImageEncoder, in_float64
+from sortal.nn.resampling import resize
 from sortal.objectives.contrastive import info_nce
 from sortal.training import Adam, Trainer, Update, as_tensor, one_cycle
 from sortal.types import Floats, Items
@@ -54,8 +54,13 @@ class EdgeComponents:
 
     def __call__(self, small: Floats) -> tuple[Floats, Floats]:
         """Return unit components, and the length of the description that they leave out."""
-        components, left_out = self.projection(describe(as_tensor(small)).numpy())
-        return normalize(as_tensor(components * self.gains)).numpy(), left_out
+        components, left_out = self.apply(as_tensor(small))
+        return components.numpy(), left_out.numpy()
+
+    def apply(self, small: Tensor) -> tuple[Tensor, Tensor]:
+        """The same for a tensor."""
+        components, left_out = self.projection.apply(describe(small), small.dtype)
+        return normalize(components * as_tensor(self.gains)), left_out
 
 
 @dataclass(frozen=True)
@@ -68,12 +73,19 @@ class ImageFeatures:
 
     def __call__(self, images: Items) -> tuple[Floats, Floats]:
         """Return the points, and the length that they leave out."""
-        small = self.shrink(images)
-        return _join(_embed(self.network, small), *self.edges(small))
+        points, left_out = self.apply(as_values(images))
+        return points.numpy(), left_out.numpy()
 
-    def shrink(self, images: Items) -> Floats:
-        """Return the images as the network sees them."""
-        return _shrink(self.pixels, images)
+    def apply(
+        self, images: Tensor, precision: torch.dtype = torch.float32
+    ) -> tuple[Tensor, Tensor]:
+        """The same for a tensor."""
+        return self.of_small(shrink(self.pixels, images, precision))
+
+    def of_small(self, small: Tensor) -> tuple[Tensor, Tensor]:
+        """The same for images that have been shrunk."""
+        network = in_float64(self.network) if small.dtype == torch.float64 else self.network
+        return _join(normalize(network(small)), *self.edges.apply(small))
 
 
 def learn_images(images: Items, trainer: Trainer) -> tuple[ImageFeatures, Floats, Floats, Graph]:
@@ -83,7 +95,7 @@ def learn_images(images: Items, trainer: Trainer) -> tuple[ImageFeatures, Floats
     so cut a kind into islands. Plain pixels show which island belongs where.
     """
     rng, scaling = trainer.rng, PixelScaling.fit(images)
-    small = in_blocks(lambda block: _shrink(scaling, block), images, trainer.verbose)
+    small = shrink_all(scaling, images, trainer.verbose)
     components = EdgeComponents.fit(small, rng)
     edges, left_out = in_blocks(components, small, trainer.verbose)
     network = _train(small, edges, choose_strength(small, components, trainer), trainer)
@@ -91,12 +103,17 @@ def learn_images(images: Items, trainer: Trainer) -> tuple[ImageFeatures, Floats
     rows = small.reshape(len(small), -1)
     pixels, _ = in_blocks(Projection.fit(rows, PIXEL_COMPONENTS, rng, each_column=False), rows)
     graph = blend([build_graph(view, rng) for view in (embedding, edges, pixels)], VIEW_WEIGHTS)
-    return ImageFeatures(scaling, components, network), *_join(embedding, edges, left_out), graph
+    joined = _join(as_tensor(embedding), as_tensor(edges), as_tensor(left_out))
+    return ImageFeatures(scaling, components, network), joined[0].numpy(), joined[1].numpy(), graph
 
 
-def _shrink(scaling: PixelScaling, images: Items) -> Floats:
-    size = ImageEncoder.SIDE, ImageEncoder.SIDE
-    return interpolate(as_tensor(scaling(images)), size, mode="bilinear", antialias=True).numpy()
+def shrink(scaling: PixelScaling, images: Tensor, precision: torch.dtype = torch.float32) -> Tensor:
+    """Return the images as the network sees them."""
+    return resize(scaling.apply(images).to(precision), ImageEncoder.SIDE).contiguous()
+
+
+def shrink_all(scaling: PixelScaling, images: Items, verbose: bool) -> Floats:
+    return in_blocks(lambda block: shrink(scaling, as_values(block)).numpy(), images, verbose)
 
 
 def _embed(network: ImageEncoder, small: Floats) -> Floats:
@@ -104,9 +121,8 @@ def _embed(network: ImageEncoder, small: Floats) -> Floats:
     return normalize(network(as_tensor(small).to(device))).cpu().numpy()
 
 
-def _join(embedding: Floats, edges: Floats, left_out: Floats) -> tuple[Floats, Floats]:
-    half = np.float32(np.sqrt(0.5))
-    return half * np.hstack([embedding, edges]), half * left_out
+def _join(embedding: Tensor, edges: Tensor, left_out: Tensor) -> tuple[Tensor, Tensor]:
+    return 0.5**0.5 * torch.cat([embedding, edges], dim=1), 0.5**0.5 * left_out
 
 
 def distort_by(images: Tensor, strength: float, generator: torch.Generator) -> Tensor:
@@ -131,19 +147,23 @@ def _train(small: Floats, edges: Floats, strength: float, trainer: Trainer) -> I
     data, generator = trainer.tensor(small), trainer.generator
     n_steps = int(np.clip(EPOCHS * len(data) // BATCH_SIZE, MIN_STEPS, MAX_STEPS))
 
-    def find_partners(points: Floats, count: int) -> Tensor:
-        return trainer.tensor(find_neighbours(points, count, trainer.rng).rows)
+    partners = trainer.keep(data.new_zeros(len(data), 2 * PARTNERS, dtype=torch.int64))
+    n_partners = trainer.keep(partners.new_zeros(()))
 
-    def pairs() -> Iterator[Tensor]:
-        partners = find_partners(edges, PARTNERS)
-        for step, rows in enumerate(trainer.batches(len(data), BATCH_SIZE)):
-            if step == n_steps // 2:
-                embedding = in_blocks(lambda block: _embed(network.eval(), block), small)
-                partners = find_partners(np.hstack([embedding, edges]), 2 * PARTNERS)
-                network.train()
-            rank, chance = torch.rand(2, len(rows), generator=generator, device=trainer.device)
-            others = partners[rows, (rank * partners.shape[1]).long()]
-            yield torch.cat([rows, torch.where(chance < OWN_PAIRS, rows, others)])
+    def find_partners(points: Floats, count: int) -> None:
+        rows = trainer.tensor(find_neighbours(points, count, trainer.rng).rows)
+        partners[:, : n_partners.fill_(rows.shape[1])] = rows
+
+    def watch(n_done: int) -> None:
+        if n_done == n_steps // 2:
+            embedding = in_blocks(lambda block: _embed(network.eval(), block), small)
+            find_partners(np.hstack([embedding, edges]), 2 * PARTNERS)
+            network.train()
+
+    def pair(rows: Tensor) -> Tensor:
+        rank, chance = torch.rand(2, len(rows), generator=generator, device=trainer.device)
+        others = partners[rows, (rank * n_partners).long()]
+        return torch.cat([rows, torch.where(chance < OWN_PAIRS, rows, others)])
 
     def terms(rows: Tensor) -> dict[str, Tensor]:
         views = relight(distort_by(data[rows], strength, generator), generator)
@@ -151,5 +171,7 @@ def _train(small: Floats, edges: Floats, strength: float, trainer: Trainer) -> I
         return {"contrast": info_nce(first, second, TEMPERATURE)}
 
     update = Update(list(network.parameters()), terms, Adam(0.005, (0.9, 0.99), schedule=one_cycle))
-    trainer.train([update], pairs(), n_steps, "Learning image features")
+    find_partners(edges, PARTNERS)
+    pairs = map(pair, trainer.batches(len(data), BATCH_SIZE))
+    trainer.train([update], pairs, n_steps, "Learning image features", watch=watch)
     return network.eval().cpu()

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval
 from torch import Tensor
 
-from sortal.estimator import Estimator, in_blocks
+from sortal.estimator import Estimator, Kept, in_blocks
 from sortal.inputs.items import distinct_rows, require_items
 from sortal.kinds.augmenting import (
     Augmenter,
@@ -134,14 +134,14 @@ class IMSAT(ClusterMixin, Estimator):
         self.device = device
         self.verbose = verbose
 
-    def fit(self, X: Any, y: None = None) -> Self:
-        """Train the network. Copies of an item count once."""
+    def fit(self, X: Any, y: None = None, *, checkpoint: Kept = None) -> Self:
+        """Train the network. Copies of an item count once. `checkpoint` is as for `Clusterer`."""
         reading = self.read(X, fitting=True)
         items = reading.items
         require_items(items, self.n_clusters)
         augmentations, prior = check_augmentation(self.augmentation, items), self._prior()
         self._adopt(reading)
-        trainer = Trainer(self.random_state, self.device, self.verbose)
+        trainer = self._trainer(checkpoint, items)
         distinct = items[distinct_rows(items)[0]]
         self.features_ = fit_scaling(distinct, not reading.is_scaled, trainer.rng)
         inputs = in_blocks(self._inputs, distinct)

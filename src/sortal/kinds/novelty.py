@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from torch import Tensor
 
-from sortal.graph.neighbours import find_centres, search
+from sortal.graph.neighbours import closest, find_centres, search
+from sortal.inputs.items import in_runs
+from sortal.training import as_tensor
 from sortal.types import Floats
 
 MAX_PROTOTYPES = 2048
 POINTS_PER_PROTOTYPE = 8  # enough that few prototypes sit on one stray point
+RUN = 1024  # rows
 FENCE = 3.0  # interquartile ranges above the upper quartile: Tukey's "far out"
 
 
@@ -38,5 +42,10 @@ class Novelty:
 
     def distance(self, points: Floats, left_out: Floats) -> Floats:
         """Return each item's distance from its nearest prototype, counting what was left out."""
-        nearest = self.prototypes[search(points, self.prototypes, 1).rows[:, 0]]
-        return np.hypot(np.linalg.norm(points - nearest, axis=1), left_out)
+        runs = zip(in_runs(points, RUN), in_runs(left_out, RUN), strict=True)
+        return np.concatenate([self.apply(*map(as_tensor, run)).numpy() for run in runs])
+
+    def apply(self, points: Tensor, left_out: Tensor) -> Tensor:
+        """The same for a few rows of a tensor."""
+        distances = closest(points, as_tensor(self.prototypes))[1]
+        return (distances.square() + left_out.square()).sqrt()

@@ -10,7 +10,6 @@ from sortal.kinds.images import learn_images
 from sortal.training import Trainer
 from sortal.types import Floats, Items
 
-MAX_POINTS = 100_000  # distinct items that a fit learns from; all get an answer
 COMPONENTS = 64, 128  # the fewest and the most
 
 #: Items → points `(n, d)` of about unit length, and the length `(n,)` that those leave out.

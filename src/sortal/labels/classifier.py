@@ -6,14 +6,18 @@ from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
+from torch import Tensor
 
-from sortal.estimator import Estimator
+from sortal.estimator import Estimator, Kept
 from sortal.graph.links import membership
-from sortal.graph.neighbours import search
+from sortal.graph.neighbours import closest
 from sortal.inputs.items import hash_rows
-from sortal.kinds.images import ImageFeatures
+from sortal.inputs.projection import SparseProjection
+from sortal.inputs.scaling import as_values
+from sortal.kinds.images import ImageFeatures, shrink
 from sortal.kinds.novelty import Novelty
 from sortal.labels.given import Given, name_classes
 from sortal.labels.sampling import represent_around
@@ -21,7 +25,7 @@ from sortal.labels.spreading import spread_labels
 from sortal.labels.students import teach_images, teach_points
 from sortal.messages import listing
 from sortal.nn.networks import Head, ImageEncoder
-from sortal.training import Trainer, as_tensor
+from sortal.training import as_tensor
 from sortal.types import Bools, Floats, Ints, Items
 
 SAME = 1e-4  # points this near are one item, read twice
@@ -85,11 +89,14 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
         self.device = device
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from all of `X`, and from the labels in `y`, which has −1 or None elsewhere."""
+    def fit(self, X: Any, y: Any, *, checkpoint: Kept = None) -> Self:
+        """Learn from all of `X`, and from the labels in `y`, which has −1 or None elsewhere.
+
+        `checkpoint` is as for `Clusterer`.
+        """
         reading = self.read(X, fitting=True)
         given = Given.of(y, reading)
-        trainer = Trainer(self.random_state, self.device, self.verbose)
+        trainer = self._trainer(checkpoint, reading.items, given.codes)
         rows = np.flatnonzero(given.codes >= 0)
         codes = given.codes[rows]
         _, items, learned = represent_around(reading, rows, self.scale, trainer)
@@ -127,6 +134,11 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
         codes, confidence, unfamiliar = self._answer(X, answer)
         return Verdict(name_classes(self.classes_, codes), confidence, unfamiliar)
 
+    def answer_tensors(self, values: Tensor) -> tuple[Tensor, ...]:
+        """Return places in `classes_`, probabilities and flags in a way that ONNX can trace."""
+        chances, scores = self._weigh(*self._see(values))
+        return chances.argmax(dim=1), chances, scores < UNFAMILIAR
+
     def _keep(self, labelled: Items, points: Floats, codes: Ints, rows: Ints) -> None:
         """Remember each distinct labelled item's point, and the shares of its labels."""
         _, first, which = np.unique(hash_rows(labelled), return_index=True, return_inverse=True)
@@ -142,15 +154,26 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
 
     def _judge(self, items: Items) -> tuple[Floats, Floats]:
         """Return the probabilities and the scores."""
-        points, left_out = self.features_(items)
-        seen = self.features_.shrink(items) if isinstance(self.features_, ImageFeatures) else points
-        logits = self.network_(as_tensor(seen))
-        chances = logits[:, :-1].softmax(dim=1).numpy()
-        familiarity = logits[:, -1].sigmoid().numpy()
-        distance = self.novelty_.distance(points, left_out) / self.novelty_.threshold
-        scores = np.minimum(familiarity, 1 / (1 + distance.clip(max=1e4) ** STEEPNESS))
+        if isinstance(self.features_, SparseProjection):
+            points, left_out = map(as_tensor, self.features_(items))
+            chances, scores = self._weigh(points, points, left_out)
+        else:
+            chances, scores = self._weigh(*self._see(as_values(items)))
+        return chances.numpy(), scores.numpy()
 
-        nearest = search(points, self.anchors_, 1).rows[:, 0]
-        is_given = np.linalg.norm(points - self.anchors_[nearest], axis=1) < SAME
-        chances[is_given], scores[is_given] = self.anchor_chances_[nearest[is_given]], 1
-        return chances, scores
+    def _see(self, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return what the network reads, the points, and the length that those leave out."""
+        features: Any = self.features_
+        if isinstance(features, ImageFeatures):
+            return (small := shrink(features.pixels, values)), *features.of_small(small)
+        points, left_out = features.apply(values)
+        return points, points, left_out
+
+    def _weigh(self, seen: Tensor, points: Tensor, left_out: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.network_(seen)
+        distance = self.novelty_.apply(points, left_out) / self.novelty_.threshold
+        scores = logits[:, -1].sigmoid().minimum(1 / (1 + distance.clamp(max=1e4) ** STEEPNESS))
+        nearest, gaps = closest(points, as_tensor(self.anchors_))
+        given = as_tensor(self.anchor_chances_).index_select(0, nearest)
+        chances = torch.where(gaps[:, None] < SAME, given, logits[:, :-1].softmax(dim=1))
+        return chances, torch.where(gaps < SAME, 1, scores)

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from sortal.encoders.pretrained import Work
-from sortal.estimator import Estimator
+from sortal.estimator import Estimator, Kept
 from sortal.inputs.frames import as_frame, is_table
 from sortal.inputs.reading import Reading
 from sortal.inputs.rows import FREE_TEXT, RowReader
@@ -113,8 +113,11 @@ class FewLabelRegressor(RegressorMixin, Estimator):
         self.device = device
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from all of `X`, and from the numbers in `y`, which has NaN elsewhere."""
+    def fit(self, X: Any, y: Any, *, checkpoint: Kept = None) -> Self:
+        """Learn from all of `X`, and from the numbers in `y`, which has NaN elsewhere.
+
+        `checkpoint` is as for `Clusterer`.
+        """
         reading = self.read(X, fitting=True)
         numbers = given_numbers(y, reading)
         rows = np.flatnonzero(~np.isnan(numbers))
@@ -123,9 +126,10 @@ class FewLabelRegressor(RegressorMixin, Estimator):
                 f"Finding the noise needs {MIN_LABELS} numbers; got n_samples={len(rows)}. "
                 "Give more, or give beta."
             )
+        trainer = self._trainer(checkpoint, reading.items, numbers)
         fits = (
             (self._solve(design, numbers[rows]), basis)
-            for basis, design in self._bases(reading, rows)
+            for basis, design in self._bases(reading, rows, trainer)
         )
         self.posterior_, self.basis_ = max(fits, key=lambda fit: fit[0].log_evidence)
         self._adopt(reading)
@@ -179,9 +183,11 @@ class FewLabelRegressor(RegressorMixin, Estimator):
             )
         return Reading(X, reader, reader(table, work), table)
 
-    def _bases(self, reading: Reading, rows: Ints) -> Iterable[tuple[Basis, Floats]]:
+    def _bases(
+        self, reading: Reading, rows: Ints, trainer: Trainer
+    ) -> Iterable[tuple[Basis, Floats]]:
         """Return the bases to choose from, each with its values at `rows`."""
-        trainer, items = Trainer(self.random_state, self.device, self.verbose), reading.items
+        items = reading.items
         if self.basis == "learned":
             learned = represent_around(reading, rows, self.scale, trainer)[2]
             points = learned.points[: len(rows)]

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from sortal.inputs.items import hash_rows, sample_rows
+from sortal.inputs.items import hash_rows, items_at
 from sortal.inputs.reading import Reading
-from sortal.kinds.representation import MAX_POINTS, Representation, represent
+from sortal.kinds.representation import Representation, represent
+from sortal.kinds.sampling import learning_sample
 from sortal.training import Trainer
 from sortal.types import Ints, Items
 
@@ -26,6 +27,7 @@ def represent_around(
     hashes = hash_rows(reading.items)
     distinct = np.sort(np.unique(hashes, return_index=True)[1])
     others = distinct[~np.isin(hashes[distinct], hashes[labelled])]
-    rows = np.concatenate([labelled, sample_rows(others, MAX_POINTS, trainer.rng)])
-    items = reading.items[rows.repeat(2) if len(rows) == 1 else rows]  # a graph needs two points
-    return rows, items, represent(items, scale and not reading.is_scaled, trainer)
+    each_column = scale and not reading.is_scaled
+    rows = np.append(labelled, learning_sample(reading.items, others, each_column, trainer))
+    items = items_at(reading.items, rows)
+    return rows, items, represent(items, each_column, trainer)

@@ -14,6 +14,7 @@ from sklearn.utils._param_validation import Interval
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from sortal.estimator import Kept
 from sortal.generators.base import Course, Generative
 from sortal.generators.forms import Batch, Form, batches
 from sortal.generators.game import IMAGES, Game, History, Named, Recipe, Techniques
@@ -195,12 +196,19 @@ class SemiSupervisedGAN(ClassifierMixin, Adversarial):
         self.device = device
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, *, progress: str | PathLike[str] | None = None) -> Self:  # type: ignore[override]
+    def fit(  # type: ignore[override]
+        self,
+        X: Any,
+        y: Any,
+        *,
+        progress: str | PathLike[str] | None = None,
+        checkpoint: Kept = None,
+    ) -> Self:
         """Learn from all of `X`, and from the labels in `y`, which has −1 or None elsewhere."""
         reading = self.read(X, fitting=True)
         given = Given.of(y, reading)
         self.classes_ = given.classes
-        return self._fit(reading, progress, given.codes)
+        return self._fit(reading, given.codes, progress, checkpoint)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each item's likeliest class."""

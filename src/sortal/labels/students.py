@@ -10,8 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from sortal.estimator import in_blocks
-from sortal.kinds.images import ImageFeatures, choose_strength, distort_by
+from sortal.kinds.images import ImageFeatures, choose_strength, distort_by, shrink_all
 from sortal.labels.spreading import Spread
 from sortal.nn.networks import Head, ImageEncoder
 from sortal.nn.noise import normal
@@ -45,7 +44,7 @@ def teach_images(
     images: Items, features: ImageFeatures, spread: Spread, n_labelled: int, trainer: Trainer
 ) -> ImageEncoder:
     """Tune a copy of the features' network on distorted images. It mends some of the labels."""
-    small = in_blocks(features.shrink, images, trainer.verbose)
+    small = shrink_all(features.pixels, images, trainer.verbose)
     data = trainer.tensor(small)
     strength = DISTORTION * choose_strength(small, features.edges, trainer)
     network = trainer.start(ImageEncoder(small.shape[1], spread.chances.shape[1] + 1))

@@ -3,11 +3,12 @@
 They ignore brightness and contrast, and change little when an edge moves by a pixel.
 """
 
-import math
-
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool1d, normalize, pad
+from torch.nn.functional import normalize, pad
+
+from sortal.nn.resampling import average
 
 ORIENTATIONS = 8
 CELL = 4  # pixels
@@ -22,7 +23,7 @@ def edge_cells(images: Tensor) -> Tensor:
 def describe(images: Tensor) -> Tensor:
     """Rows that hold the edge cells and the edges of the edges, which mark corners and texture."""
     edges = _edges(images)
-    lines = _average(torch.add(*edges.chunk(2, dim=1)), 2, 0)  # either side may be the bright one
+    lines = average(torch.add(*edges.chunk(2, dim=1)), 2)  # either side may be the bright one
     texture = _slopes(lines, ORIENTATIONS // 2, power=1).flatten(1, 2)
     return torch.cat([_pool(edges, CELL).flatten(1), _pool(texture, CELL // 2).flatten(1)], dim=1)
 
@@ -38,21 +39,13 @@ def _slopes(maps: Tensor, n_directions: int, power: float) -> Tensor:
     padded = pad(maps, (1, 1, 1, 1), mode="replicate")[:, :, None]
     across = padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]
     down = padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]
-    angles = torch.arange(n_directions, device=maps.device) * (2 * math.pi / n_directions)
-    slopes = (across * angles.cos()[:, None, None]).addcmul_(down, angles.sin()[:, None, None])
-    steepness = torch.hypot(across, down)
+    angles = np.arange(n_directions)[:, None, None] * (2 * np.pi / n_directions)
+    cos, sin = (torch.from_numpy(wave(angles)).to(maps) for wave in (np.cos, np.sin))
+    slopes = (across * cos).addcmul_(down, sin)
+    steepness = across.square().addcmul_(down, down).sqrt_()
     return slopes.relu_().square_().mul_((steepness + FAINT) ** (power - 1) / (steepness + 1e-3))
 
 
 def _pool(maps: Tensor, cell: int) -> Tensor:
-    cells = _average(maps, cell, 1).sqrt()
+    cells = average(maps, cell, 1).sqrt()
     return normalize(cells.flatten(1)).view_as(cells)
-
-
-def _average(maps: Tensor, cell: int, margin: int) -> Tensor:
-    """`avg_pool2d` over cells and their margins, as two matrix products, which are much faster."""
-    down, across = (
-        avg_pool1d(torch.eye(side).to(maps), cell + 2 * margin, cell, margin)
-        for side in maps.shape[2:]
-    )
-    return ((maps @ across).mT.contiguous() @ down).mT.contiguous()

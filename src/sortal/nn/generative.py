@@ -11,8 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, pixel_shuffle
 
-from sortal.nn.networks import Convolution, Dense, Upconvolution
+from sortal.nn.networks import BatchNorm, Convolution, Dense, Upconvolution
 from sortal.nn.stabilisers import VirtualBatchNorm
+from sortal.workers import divided
 
 SMALLEST_MAP = 8  # an image is halved until its longer side is at most this
 CHANNELS = 32, 64, 128, 256  # after each halving
@@ -38,8 +39,8 @@ class Decoder(nn.Module):
         n_reference = N_REFERENCE * is_virtual
         self.register_buffer("reference", torch.zeros(n_reference, sizes[0]))
 
-        def block(layer: nn.Module, size: int, batch_norm: type[nn.Module]) -> list[nn.Module]:
-            normaliser = VirtualBatchNorm(size, n_reference) if n_reference else batch_norm(size)
+        def block(layer: nn.Module, size: int) -> list[nn.Module]:
+            normaliser = VirtualBatchNorm(size, n_reference) if n_reference else BatchNorm(size)
             return [layer, normaliser, nn.ReLU(inplace=True)]
 
         channels, self.grid = _plan(shape)
@@ -47,9 +48,9 @@ class Decoder(nn.Module):
         # Normalising each place of the first map, not each channel, keeps the items from all
         # becoming one early in training.
         for a, b in pairwise([*sizes, channels[-1] * math.prod(self.grid)] if channels else sizes):
-            self.dense.extend(block(Dense(a, b, GAIN), b, nn.BatchNorm1d))
+            self.dense.extend(block(Dense(a, b, GAIN), b))
         for a, b in pairwise(channels[::-1]):
-            self.doublings.extend(block(Upconvolution(a, b), b, nn.BatchNorm2d))
+            self.doublings.extend(block(Upconvolution(a, b), b))
         self.last = (
             Convolution(channels[0], 4 * shape[0], size=3, stride=1, bias=True)
             if channels
@@ -57,6 +58,7 @@ class Decoder(nn.Module):
         )
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    @divided
     def forward(self, latents: Tensor) -> Tensor:
         state = self.dense(torch.cat([self.reference, latents]))
         if not self.grid:
@@ -81,6 +83,7 @@ class Trunk(nn.Module):
         self.multiple = 2 ** len(channels)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    @divided
     def forward(self, items: Tensor) -> Tensor:
         if self.halvings:
             down, across = (-side % self.multiple for side in items.shape[2:])
@@ -98,6 +101,7 @@ class Recogniser(nn.Module):
         self.trunk = Trunk(shape, sizes)
         self.head = _leaky_layers(widths).append(Dense(widths[-1], head[-1], GAIN))
 
+    @divided
     def forward(self, items: Tensor) -> Tensor:
         return self.head(self.trunk(items))
 

@@ -1,15 +1,21 @@
 """Networks, and how their weights are drawn."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d
+from torch.nn.functional import unfold
 
 from sortal.nn.edges import CELL, ORIENTATIONS, edge_cells
+from sortal.nn.resampling import average
+from sortal.workers import divided, own_share, total
+
+MOMENTUM = 0.1  # of batch norm, as torch has it
 
 
 class Dense(nn.Linear):
@@ -36,6 +42,15 @@ class Convolution(nn.Conv2d):
     def reset_parameters(self) -> None:
         """Leave the weights to `initialise`."""
 
+    def forward(self, maps: Tensor) -> Tensor:
+        if maps.dtype != torch.float64 or self.bias is not None or self.kernel_size[0] % 2 == 0:
+            return super().forward(maps)
+        # ONNX Runtime has no convolution in this precision.
+        size, stride = self.kernel_size[0], self.stride[0]
+        patches = unfold(maps, size, padding=size // 2, stride=stride)
+        height = math.ceil(maps.shape[2] / stride)
+        return (self.weight.flatten(1) @ patches).unflatten(2, (height, -1))
+
 
 class Upconvolution(nn.ConvTranspose2d):
     """Doubles a map's sides, for use before batch norm."""
@@ -47,6 +62,31 @@ class Upconvolution(nn.ConvTranspose2d):
 
     def reset_parameters(self) -> None:
         """Leave the weights to `initialise`."""
+
+
+class BatchNorm(nn.BatchNorm1d):
+    """Batch norm of rows or maps, by the statistics of all workers' shares together.
+
+    torch's `SyncBatchNorm` runs only on GPUs.
+    """
+
+    def _check_input_dim(self, batch: Tensor) -> None:
+        """Any shape will do that has the channels second."""
+
+    def forward(self, batch: Tensor) -> Tensor:
+        if not self.training or (share := own_share()) is None:
+            return super().forward(batch)
+        values = batch.movedim(1, -1).float()
+        rows, n = values.flatten(0, -2), share.n_rows * math.prod(batch.shape[2:])
+        own_mean = rows.mean(dim=0).double()
+        own_square = (rows - own_mean.float()).square().mean(dim=0) + own_mean.square()
+        mean, square = total(torch.stack([own_mean, own_square]) * (len(rows) / n))
+        mean, variance = mean.float(), (square - mean.square()).float()
+        if self.track_running_stats:
+            self.get_buffer("running_mean").lerp_(mean.detach(), MOMENTUM)
+            self.get_buffer("running_var").lerp_(variance.detach() * n / (n - 1), MOMENTUM)
+        scale = self.weight * (variance + self.eps).rsqrt()
+        return torch.addcmul(self.bias, values - mean, scale).movedim(-1, 1).to(batch.dtype)
 
 
 class Memory(nn.LSTM):
@@ -85,9 +125,13 @@ class Perceptron(nn.Sequential):
         for n_inputs, n_outputs in pairwise(sizes[:-1]):
             self.append(Dense(n_inputs, n_outputs, gain))
             if batch_norm:
-                self.append(nn.BatchNorm1d(n_outputs))
+                self.append(BatchNorm(n_outputs))
             self.append(nn.ReLU(inplace=True))
         self.append(Dense(sizes[-2], sizes[-1], last_gain))
+
+    @divided
+    def forward(self, rows: Tensor) -> Tensor:
+        return super().forward(rows)
 
 
 class Head(nn.Module):
@@ -102,6 +146,7 @@ class Head(nn.Module):
     def embed(self, points: Tensor) -> Tensor:
         return self.body(points * math.sqrt(points.shape[1]))
 
+    @divided
     def forward(self, points: Tensor) -> Tensor:
         return self.leaves(self.embed(points))
 
@@ -122,17 +167,21 @@ class Coder(nn.Module):
 
     def answer(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits and the asks."""
+        outputs = self._outputs(points).unflatten(1, (-1, self.n_bits))
+        return outputs[:, 0], outputs.sum(dim=1)
+
+    def forward(self, points: Tensor) -> Tensor:
+        return self.answer(points)[0]
+
+    @divided
+    def _outputs(self, points: Tensor) -> Tensor:
         *hidden, last = self.body
         state = points[:, : self.n_inputs]
         for layer in hidden:
             state = layer(state)
         # bfloat16 would round the faint first signal away against the bias, and freeze the bits.
         with torch.autocast(points.device.type, enabled=False):
-            outputs = last(state.float()).unflatten(1, (-1, self.n_bits))
-        return outputs[:, 0], outputs.sum(dim=1)
-
-    def forward(self, points: Tensor) -> Tensor:
-        return self.answer(points)[0]
+            return last(state.to(points.dtype))
 
 
 class ImageEncoder(nn.Module):
@@ -149,13 +198,14 @@ class ImageEncoder(nn.Module):
         self.settings = {"n_channels": n_channels, "embedding": embedding}
         self.maps = nn.Sequential(
             Convolution(ORIENTATIONS + n_channels, 96, size=3, stride=2),
-            nn.BatchNorm2d(96),
+            BatchNorm(96),
             nn.ReLU(inplace=True),
         )
         self.rest = Perceptron([96 * 4 * 4, 512, embedding], batch_norm=True, gain=1 / 3)
 
+    @divided
     def forward(self, images: Tensor) -> Tensor:
-        cells = torch.cat([30 * edge_cells(images) - 1, avg_pool2d(images, CELL)], dim=1)
+        cells = torch.cat([30 * edge_cells(images) - 1, average(images, CELL)], dim=1)
         maps = self.maps(cells.contiguous(memory_format=torch.channels_last))
         return self.rest(maps.permute(0, 2, 3, 1).flatten(1))  # in the order that memory has them
 
@@ -172,10 +222,20 @@ def initialise(network: nn.Module, generator: torch.Generator) -> None:
                 nn.init.zeros_(layer.bias)
 
 
+_precise: WeakKeyDictionary[nn.Module, nn.Module] = WeakKeyDictionary()
+
+
+def in_float64(network: nn.Module) -> nn.Module:
+    """Return a trained network's twin in double precision. It is made once."""
+    if network not in _precise:
+        _precise[network] = copy.deepcopy(network).double()
+    return _precise[network]
+
+
 @contextmanager
 def frozen_statistics(network: nn.Module) -> Iterator[None]:
     """Let batch norm use each batch's statistics without adding them to its running ones."""
-    layers = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm1d)]
+    layers = [layer for layer in network.modules() if isinstance(layer, BatchNorm)]
     for layer in layers:
         layer.track_running_stats = False
     try:

@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sortal.workers import own_share
+
 POOL = 2**21
 
 
@@ -31,7 +33,10 @@ class NoisePool:
 
     def add(self, values: Tensor, spread: float) -> Tensor:
         """Return `values` plus noise of this standard deviation."""
-        size = values.numel()
+        share = own_share()
+        n_rows, rows = (share.n_rows, share.rows) if share else (len(values), slice(None))
+        size = n_rows * values[0].numel()
         pool = self.pool if 2 * size <= POOL else self.pool.repeat(2 + size // POOL)
         start = int(self.rng.integers(POOL // 2))
-        return values.add(pool[start : start + size].view(values.shape), alpha=spread)
+        noise = pool[start : start + size].view(n_rows, *values.shape[1:])
+        return values.add(noise[rows], alpha=spread)

@@ -11,7 +11,6 @@ from sklearn.utils import check_scalar
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from sortal.checkpoints import Checkpoint
 from sortal.estimator import in_blocks
 from sortal.generators.base import MAX_SAMPLE_VALUES
 from sortal.generators.forms import Batch
@@ -111,7 +110,7 @@ class CausalInfoGAN(Planning):
     def scenery(self, n: int) -> NDArray[Any]:
         return self.sample(n // 10, 0)[:, 1]
 
-    def _learn(self, recordings: Recordings, trainer: Trainer, kept: Checkpoint | None) -> None:
+    def _learn(self, recordings: Recordings, trainer: Trainer) -> None:
         kind, usual, largest = STATES[self.states]
         if (size := int(self.state_size or usual[recordings.are_frames])) > largest:
             raise ValueError(f"state_size can be up to {largest} for {self.states}; got {size}.")
@@ -129,14 +128,8 @@ class CausalInfoGAN(Planning):
         pairs = Pairs.fit(recordings.steps, walks.rows, draw(N_MEASURED, gap))
         game = CausalGame(pairs, kind(size), trainer)
         n_steps = self.n_steps or int(np.clip(20 * math.sqrt(len(walks)), *game.recipe.steps))
-        trainer.train(
-            game.updates(game.recipe.learning_rate),
-            batches(gap),
-            n_steps,
-            "CausalInfoGAN",
-            checkpoint=kept,
-            buffers=game.named_buffers(),
-        )
+        updates = game.updates(game.recipe.learning_rate)
+        trainer.train(updates, batches(gap), n_steps, "CausalInfoGAN")
         game.finish()
         game.eval().cpu()
         self.imagination_ = Imagination(pairs, game.decoder, game.q, game.abstraction)

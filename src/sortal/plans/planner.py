@@ -94,7 +94,7 @@ class Planner(Planning):
         known = self.roadmap_.observations
         return known[:: 1 + len(known) // n]
 
-    def _learn(self, recordings: Recordings, trainer: Trainer, kept: Checkpoint | None) -> None:
+    def _learn(self, recordings: Recordings, trainer: Trainer) -> None:
         walks, rng, world = Walks.through(recordings), trainer.rng, None
         is_auto, needs_beliefs = self.beliefs == "auto", bool(self.beliefs)
         if is_auto or not needs_beliefs:
@@ -102,7 +102,7 @@ class Planner(Planning):
             chart, found = self._survey([recordings.steps], walks, exact, trainer)
             needs_beliefs = is_auto and aliasing.is_aliased(found, rng)
         if needs_beliefs:
-            world = self._learn_world(recordings, kept)
+            world = self._learn_world(recordings, trainer.checkpoint)
             n_unsettled = min(aliasing.SETTLING, recordings.usual_length // 4)
             settled = Walks.through(recordings, n_unsettled)
             beliefs = aliasing.two_beliefs(world, recordings, rng)

@@ -16,7 +16,7 @@ from sortal.inputs.reading import Reading, as_files
 from sortal.inputs.roles import Column, choose_roles
 from sortal.inputs.tables import TableReader
 from sortal.messages import readable
-from sortal.types import File
+from sortal.types import File, Ints
 
 SHOWN = ("text", "caption", "category", "number", "date")  # the roles, most telling first
 MAX_ARRAY_COLUMNS = 32  # in a wider array, such as an embedding, no column means much alone
@@ -31,15 +31,21 @@ class Exhibits:
     pictures: list[File] | NDArray[Any] | None = None
 
     @classmethod
-    def of(cls, reading: Reading, show: Any = None) -> Self:
-        """Show the items themselves, or else `show`: texts, files, images or a table."""
+    def of(cls, reading: Reading, show: Any = None, rows: Ints | None = None) -> Self:
+        """Show the items themselves, or else `show`: texts, files, images or a table.
+
+        `rows` chooses some of those that could be read, in rising order.
+        """
+        kept = reading.kept if rows is None else reading.kept[rows]
+        is_whole = len(kept) == len(reading)
         if show is None and isinstance(reading.reader, TableReader) and reading.table is not None:
-            return cls._of_table(reading.table, reading.reader.columns)
+            return cls._of_table(
+                reading.table[slice(None) if is_whole else kept], reading.reader.columns
+            )
         if show is None:
             show = reading.given if reading.is_scaled else reading.items
         elif len(show) != len(reading):
             raise ValueError(f"show has {len(show):,} rows, and there are {len(reading):,} items.")
-        kept = reading.kept
         if (files := as_files(show)) is not None:
             return cls(pictures=[files[row] for row in kept])
         if (texts := as_texts(show)) is not None:
@@ -48,7 +54,7 @@ class Exhibits:
             table = as_frame(show)[kept]
             return cls._of_table(table, choose_roles(table, {}, decimal_mark(table)))
         if np.ndim(show) > 2:
-            return cls(pictures=np.asarray(show)[kept] if reading.skipped else np.asarray(show))
+            return cls(pictures=np.asarray(show) if is_whole else np.asarray(show)[kept])
         if isinstance(show, np.ndarray) and show.ndim == 2 and show.shape[1] <= MAX_ARRAY_COLUMNS:
             names = [f"column {place}" for place in range(show.shape[1])]
             table = pl.DataFrame(show[kept].astype(np.float64), names, orient="row")

@@ -10,6 +10,7 @@ import polars as pl
 
 from sortal.graph.tree import cut_merges
 from sortal.inputs.items import distinct_rows
+from sortal.inputs.reading import Reading
 from sortal.inputs.roles import Column
 from sortal.kinds.clusterer import Clusterer, Survey
 from sortal.kinds.head import leaf_chances
@@ -19,6 +20,8 @@ from sortal.report.traits import Trait, Traits, name_from
 from sortal.training import Trainer
 from sortal.types import Floats, Ints
 
+MAX_SHOWN = 1_000_000  # items; of more, about N_SHOWN are drawn, and FROM_A_LEAF of any small leaf
+N_SHOWN, FROM_A_LEAF = 200_000, 50
 SAMPLE = 20_000  # items that names and examples come from
 LEVELS = [2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64, 80, 100, 128, 160, 200, 250]
 TYPICAL, BORDERLINE = 8, 4
@@ -27,7 +30,7 @@ PALETTE = "3b7dd8 ee8a2b 2fa36b d9485f 8f63d2 1fb0c4 c7a919 e070b8 96623c 7fae2e
 
 @dataclass(frozen=True)
 class Branch:
-    """A node of the tree, which is a cluster at one or more levels. Rows count readable items."""
+    """A node of the tree, which is a cluster at one or more levels. Rows count shown items."""
 
     number: int
     name: str  # empty if nothing sets it apart
@@ -53,17 +56,31 @@ class Level:
 
 
 class Findings:
-    """What a model makes of some items. Each part is worked out when first asked for."""
+    """What a model makes of some items. Each part is worked out when first asked for.
+
+    `all` surveys the items that could be read, and `survey` the `rows` of those that are shown.
+    """
 
     def __init__(self, model: Clusterer, X: Any, show: Any = None) -> None:
         if not isinstance(model, Clusterer):
             raise ValueError(f"This needs a Clusterer, not {type(model).__name__}.")
         self.model = model
         self.reading = model.read(X)
-        self.exhibits = Exhibits.of(self.reading, show)
-        survey, kept = model.survey(self.reading), self.reading.kept
-        self.survey = Survey._make(part[kept] for part in survey)
-        self._trainer = Trainer(model.random_state, "cpu", model.verbose)
+        self._trainer = Trainer(model.random_state, "cpu", model.verbose, alone=True)
+        kept, items = self.reading.kept, self.reading.items
+        self.all = self.survey = model.survey(self.reading, embeds=len(kept) <= MAX_SHOWN)
+        if self.reading.skipped:
+            self.all = self.survey = Survey._make(part[kept] for part in self.all)
+        self.rows = np.arange(len(kept))
+        if len(kept) > MAX_SHOWN:
+            chances = np.maximum(
+                N_SHOWN / len(kept), FROM_A_LEAF / np.bincount(self.all.leaves).clip(min=1)
+            )
+            self.rows = np.flatnonzero(
+                self._trainer.rng.random(len(kept)) < chances[self.all.leaves]
+            )
+            self.survey = model.survey(Reading(None, self.reading.reader, items[self.rows]))
+        self.exhibits = Exhibits.of(self.reading, show, self.rows)
         self._ticket = self._draw_tickets()
         self._sample = np.sort(self._ticket.argsort()[:SAMPLE])
         self._branches: dict[bytes, Branch] = {}
@@ -95,7 +112,7 @@ class Findings:
     def table(self) -> pl.DataFrame:
         """Return a row for each of the model's clusters, largest first."""
         level, n = self.level, len(self.level.ids)
-        columns = level.columns[self.survey.leaves]
+        columns = level.columns[self.all.leaves]
         sizes = np.bincount(columns, minlength=n)
         return pl.DataFrame(
             {
@@ -103,8 +120,8 @@ class Findings:
                 "size": sizes,
                 "share": sizes / sizes.sum(),
                 "stability": level.stability,
-                "confidence": np.bincount(columns, self.survey.confidence, n) / sizes.clip(min=1),
-                "outliers": np.bincount(columns[self.survey.outlier], minlength=n),
+                "confidence": np.bincount(columns, self.all.confidence, n) / sizes.clip(min=1),
+                "outliers": np.bincount(columns[self.all.outlier], minlength=n),
                 "name": level.names,
             }
         ).sort("size", "cluster", descending=[True, False])

@@ -38,14 +38,17 @@ class Row(NamedTuple):
 def make_previews(reading: Reading, wanted: Ints | None = None) -> list[bytes]:
     """Return a thumbnail or a caption of each item, or each `wanted`. It may be empty."""
     wanted = np.arange(len(reading)) if wanted is None else wanted
-    exhibits, rows = Exhibits.of(reading), np.flatnonzero(np.isin(reading.kept, wanted))
+    rows = np.flatnonzero(np.isin(reading.kept, wanted))
+    exhibits, each = Exhibits.of(reading, rows=rows), np.arange(len(rows))
     made: Sequence[bytes | None] = []
     if exhibits.pictures is not None:
-        made = webps(exhibits.pictures, rows)
+        made = webps(exhibits.pictures, each)
     elif exhibits.columns:
-        texts = captions(exhibits.table[rows], rows[:0], budget=2**62).str.strip_chars(SEPARATOR)
+        texts = captions(exhibits.table, rows[:0], budget=2**62).str.strip_chars(SEPARATOR)
         texts = texts.str.replace_all(f"{SEPARATOR}+", " · ")
         made = (WORDS.decode() + texts).cast(pl.Binary).to_list()
+    if not made:
+        return [b""] * len(wanted)
     by_row = dict(zip(reading.kept[rows].tolist(), made, strict=False))
     return [by_row.get(row) or b"" for row in wanted.tolist()]
 

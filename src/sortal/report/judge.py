@@ -89,5 +89,5 @@ def score_generator(model: Generative, X: Any, classes: Any) -> dict[str, float]
     check_consistent_length(range(len(reading)), classes)
     codes = Truth.of(classes).codes[reading.kept]
     real, codes = np.asarray(reading.items)[codes >= 0], codes[codes >= 0]
-    trainer = Trainer(0, "cpu" if model.device == "cpu" else "auto", model.verbose)
+    trainer = Trainer(0, "cpu" if model.device == "cpu" else "auto", model.verbose, alone=True)
     return Judge.fit(model.form_, real, codes, trainer).score(model, real, codes)

@@ -48,7 +48,8 @@ def write_report(
             raise ValueError(
                 f"{name} must have a value for each of {len(findings.reading):,} items."
             )
-    names = findings.exhibits.file_names() or kept if ids is None else np.array(ids, str)[kept]
+    file_names = findings.exhibits.file_names() if len(findings.rows) == len(kept) else None
+    names = file_names or kept if ids is None else np.array(ids, str)[kept]
     given = findings.reading.given
     skipped = {given[row].name: why for row, why in findings.reading.skipped.items()}
     known = None if truth is None else Truth.of(truth)[kept]
@@ -59,9 +60,8 @@ def render(
     findings: Findings, ids: pl.Series, truth: Truth | None, skipped: Mapping[str, str], title: str
 ) -> bytes:
     """Return the page. Users' text is only ever data to its script, never markup."""
-    data = _data(findings, ids.cast(pl.String).fill_null(""), truth) | {
-        "skipped": [*skipped.items()]
-    }
+    shown = ids[findings.rows].cast(pl.String).fill_null("")
+    data = _data(findings, shown, truth and truth[findings.rows]) | {"skipped": [*skipped.items()]}
     packed = zlib.compress(
         json.dumps(data, separators=(",", ":"), ensure_ascii=False, default=_plain).encode(
             errors="replace"
@@ -85,6 +85,8 @@ def _data(findings: Findings, ids: pl.Series, truth: Truth | None) -> dict[str, 
         "confidence": np.rint(100 * survey.confidence).astype(int),
         "outliers": outliers,
         "unusual": unusual[:RUNNERS_UP],
+        "sizes": np.bincount(findings.all.leaves, minlength=len(model.leaf_sizes_)),
+        "outlierCount": findings.all.outlier.sum(),
         "fittedSizes": model.leaf_sizes_,
         "levels": [_level(level, survey.leaves, truth) for level in levels],
         "home": [level is findings.level for level in levels].index(True),

@@ -22,7 +22,12 @@ class Truth:
 
     @classmethod
     def of(cls, values: Any) -> Self:
-        cells = pl.Series([str(value).strip() for value in values], dtype=pl.String)
+        if isinstance(values, pl.Series) and (
+            values.dtype == pl.String or values.dtype.is_integer()
+        ):
+            cells = values.cast(pl.String).str.strip_chars().fill_null("")
+        else:
+            cells = pl.Series([str(value).strip() for value in values], dtype=pl.String)
         classes = cells.filter(~cells.is_in(UNKNOWN)).unique().sort()
         if not 0 < len(classes) <= MAX_CLASSES:
             raise ValueError(

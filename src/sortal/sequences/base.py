@@ -2,8 +2,6 @@
 
 import math
 from numbers import Integral
-from os import PathLike
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
@@ -11,9 +9,8 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from sortal.checkpoints import Checkpoint
 from sortal.encoders.pretrained import Work
-from sortal.estimator import MAX_SIDE, Model
+from sortal.estimator import MAX_SIDE, Kept, Model
 from sortal.messages import count
 from sortal.sequences import reading
 from sortal.sequences.recordings import Recordings
@@ -57,17 +54,12 @@ class SequenceModel(Model):
         y: None = None,
         *,
         ends: Any = None,
-        checkpoint: str | PathLike[str] | Checkpoint | None = None,
+        checkpoint: Kept = None,
     ) -> Self:
         """Learn from `sequences`. After a stop, the same call goes on from a `checkpoint` file."""
         recordings = self.read(sequences, ends=ends, fitting=True)
         _check_size(recordings, type(self).__name__)
-        trainer = Trainer(self.random_state, self.device, self.verbose)
-        if isinstance(checkpoint, str | PathLike):
-            key = self._key(trainer, recordings.steps, recordings.lengths)
-            checkpoint = Checkpoint(Path(checkpoint), key)
-            checkpoint.has_begun()  # another fit's is refused before any work
-        self._learn(recordings, trainer, checkpoint)
+        self._learn(recordings, self._trainer(checkpoint, recordings.steps, recordings.lengths))
         self.reader_ = recordings.reader
         return self
 
@@ -81,7 +73,7 @@ class SequenceModel(Model):
         recordings = self.read(sequences, ends=ends, fitting=True)
         return self.fit(recordings).transform(recordings)
 
-    def _learn(self, recordings: Recordings, trainer: Trainer, kept: Checkpoint | None) -> None:
+    def _learn(self, recordings: Recordings, trainer: Trainer) -> None:
         raise NotImplementedError
 
     def _states(self, recordings: Recordings) -> Floats:

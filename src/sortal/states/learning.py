@@ -8,7 +8,6 @@ from itertools import repeat
 import numpy as np
 from torch import Tensor, nn
 
-from sortal.checkpoints import Checkpoint
 from sortal.states import objective
 from sortal.states.forms import Measures
 from sortal.states.networks import FEW_INPUTS, Dynamics
@@ -59,9 +58,7 @@ class Recipe:
         )
 
 
-def learn(
-    windows: Windows, recipe: Recipe, trainer: Trainer, checkpoint: Checkpoint | None
-) -> Dynamics:
+def learn(windows: Windows, recipe: Recipe, trainer: Trainer) -> Dynamics:
     """Return trained networks, on the CPU."""
     form, shape = windows.form, recipe.batch
     if windows.max_gap == 1:
@@ -73,7 +70,7 @@ def learn(
 
     update = describe_update(network, terms, recipe)
     batches = (windows.draw(shape, trainer) for _ in repeat(None))
-    trainer.train([update], batches, recipe.n_steps, "TDVAE", checkpoint=checkpoint)
+    trainer.train([update], batches, recipe.n_steps, "TDVAE")
     return network.eval().cpu()
 
 

@@ -9,6 +9,7 @@ from torch.nn.functional import logsigmoid
 
 from sortal.nn.networks import Dense, Memory
 from sortal.states.gaussians import GaussianHead, Layered, Shortcut, bounded
+from sortal.workers import divided
 
 GAP_FEATURES = 13
 FEW_INPUTS = 32  # more than this pass through a layer on their way to the memory
@@ -85,6 +86,11 @@ class Dynamics(nn.Module):
         signals = self.senses(torch.cat([known, inputs.isnan()], dim=2))
         beliefs, memory = self.memory(signals, memory)
         return torch.cat([beliefs, signals.to(beliefs.dtype)], dim=2), memory
+
+    @divided
+    def summarise(self, inputs: Tensor) -> Tensor:
+        """The summaries alone, for training."""
+        return self.believe(inputs)[0]
 
     def state(self, summaries: Tensor) -> Layered:
         """p_B(z | b)."""

@@ -26,7 +26,7 @@ def terms(
     network: Dynamics, form: Form, batch: Batch, n_neighbours: int, generator: torch.Generator
 ) -> dict[str, Tensor]:
     """Return the loss's terms, each a mean over its pairs."""
-    summaries, n = network.believe(batch.inputs)[0].flatten(0, 1), len(batch.earlier)
+    summaries, n = network.summarise(batch.inputs).flatten(0, 1), len(batch.earlier)
     both = network.state(summaries.index_select(0, torch.cat([batch.earlier, batch.later])))
     before, after, gaps = both[:n], both[n:], (batch.later - batch.earlier).float()[:, None]
     later = after.sample(generator)

@@ -14,7 +14,6 @@ from sklearn.utils import check_scalar
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from sortal.checkpoints import Checkpoint
 from sortal.generators.base import MAX_SAMPLE_VALUES
 from sortal.messages import count, printable
 from sortal.sequences.base import SequenceModel
@@ -170,7 +169,7 @@ class TDVAE(SequenceModel):
             )
         return float(scores.mean())
 
-    def _learn(self, recordings: Recordings, trainer: Trainer, kept: Checkpoint | None) -> None:
+    def _learn(self, recordings: Recordings, trainer: Trainer) -> None:
         if (self.state_size or 0) % 2:
             raise ValueError(
                 f"state_size must be even, as values turn in pairs; got {self.state_size}."
@@ -182,7 +181,7 @@ class TDVAE(SequenceModel):
         names = "n_layers", "belief_size", "state_size", "n_steps", "learning_rate"
         chosen = {name: np.asarray(getattr(self, name)).item() for name in names}
         recipe = replace(Recipe.suiting(windows), **{n: one for n, one in chosen.items() if one})
-        self.world_ = World(form, windows.levels, learn(windows, recipe, trainer, kept))
+        self.world_ = World(form, windows.levels, learn(windows, recipe, trainer))
         self.max_gap_, self.n_steps_ = windows.max_gap, recipe.n_steps
         self.seasons_ = np.zeros(0 if recordings.are_frames else form.n_inputs, np.int64)
         self.seasons_[windows.levels.columns] = windows.levels.periods

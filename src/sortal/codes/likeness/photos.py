@@ -9,11 +9,12 @@ import torch
 from PIL import Image, ImageStat
 from torch import Tensor
 
-from sortal.codes.columns import Columns, in_runs
+from sortal.codes.columns import Columns
 from sortal.codes.duplicates import Judge
 from sortal.codes.likeness.vectors import RANK, distances_to_references
 from sortal.encoders.decoding import measure
 from sortal.encoders.thumbnails import webps
+from sortal.inputs.items import in_runs
 from sortal.inputs.reading import Reading
 from sortal.types import Bools, Bytes, Floats, Ints
 

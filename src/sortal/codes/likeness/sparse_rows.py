@@ -6,9 +6,10 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils import murmurhash3_32
 
-from sortal.codes.columns import Columns, in_runs
+from sortal.codes.columns import Columns
 from sortal.codes.duplicates import Judge
 from sortal.codes.likeness import vectors
+from sortal.inputs.items import in_runs
 from sortal.inputs.reading import Reading
 
 BUCKETS, HASHES = 128, 8

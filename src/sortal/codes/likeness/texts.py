@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from rapidfuzz.distance import OSA, Levenshtein
 
-from sortal.codes.columns import Blobs, Columns, in_runs
+from sortal.codes.columns import Blobs, Columns
 from sortal.codes.duplicates import Judge
+from sortal.inputs.items import in_runs
 from sortal.inputs.reading import Reading
 from sortal.inputs.tables import TableReader
 from sortal.types import Bools, Floats, Ints
@@ -25,13 +26,13 @@ def marks(reading: Reading) -> Columns:
     """Each text in lower case and singly spaced, then a line with the row's other cells."""
     reader = reading.reader
     assert isinstance(reader, TableReader)
-    assert reading.table is not None
+    assert isinstance(reading.table, pl.DataFrame)
     cells = reader.parse(reading.table).drop(reader.names("vector")).cast(pl.String).fill_null("")
     cells = cells.select(pl.all().str.normalize("NFKC").str.replace_all(r"\s+", " "))
     texts, others = reader.names("text"), reader.names("number", "date", "category")
     text = pl.concat_str([cells[name] for name in texts], separator=" ").str.to_lowercase()
     rest = pl.concat_str([pl.lit("\n"), *(cells[name] + "\t" for name in others)])
-    return {"marks": Blobs.of(pl.select((text + rest).cast(pl.Binary)).to_series().to_list())}
+    return {"marks": Blobs.of_texts(pl.select(text + rest).to_series())}
 
 
 def judge(items: Columns, tolerance: float) -> Judge:

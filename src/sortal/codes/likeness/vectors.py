@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sortal.codes.columns import Columns, in_runs
+from sortal.codes.columns import Columns
 from sortal.codes.duplicates import Judge
 from sortal.graph.neighbours import search
-from sortal.inputs.items import sample_rows
+from sortal.inputs.items import in_runs, sample_rows
 from sortal.inputs.reading import Reading
 from sortal.inputs.tables import TableReader
 from sortal.types import Bools, Floats, Ints
@@ -29,7 +29,8 @@ def marks(reading: Reading) -> Columns:
     dense = (run if isinstance(run, np.ndarray) else run.toarray() for run in runs)
     rows = (row for run in dense for row in run.astype(np.float32, order="C"))
     found = {"checksums": _checksums(rows)}
-    if isinstance(reader, TableReader) and reading.table is not None and reader.categories:
+    if isinstance(reader, TableReader) and reader.categories:
+        assert isinstance(reading.table, pl.DataFrame)
         cells = reader.parse(reading.table)[reader.names("category")].fill_null("")
         joined = cells.select(pl.concat_str(pl.all(), separator="\t").cast(pl.Binary))
         found["categories"] = _checksums(joined.to_series())
@@ -41,12 +42,12 @@ def judge(items: Columns, tolerance: float) -> Judge:
     features = items["features"]
     categories = items.get("categories", np.zeros((len(features), 1)))[:, 0]
     near = distances_to_references(features)
-    n, rank = len(features), near.shape[1] - 1
+    n, rank = len(features), _rank(features)
     with np.errstate(divide="ignore", invalid="ignore"):
-        growth = np.median(np.log(near[:, rank] / near[:, rank // 2]))
+        growth = np.median(np.log(near[:, 1] / near[:, 0]))
         dimension = np.fmax(1, np.log(np.divide(rank, rank // 2)) / growth)
     held = max(1, rank) * n / min(n, REFERENCES)
-    limits = tolerance * min(MOST, (CHANCE / held) ** (1 / dimension)) * near[:, rank]
+    limits = tolerance * min(MOST, (CHANCE / held) ** (1 / dimension)) * near[:, 1]
 
     def confirm(a: Ints, b: Ints) -> Bools:
         pairs = zip(in_runs(a), in_runs(b), strict=True)
@@ -60,10 +61,18 @@ def judge(items: Columns, tolerance: float) -> Judge:
 
 
 def distances_to_references(keys: NDArray[Any]) -> Floats:
-    """Return each row's distances to the nearest of a sample, of rank 0 to `RANK`."""
-    rows = sample_rows(np.arange(len(keys)), REFERENCES, np.random.default_rng(0))
-    references, runs = keys[rows].astype(np.float32), in_runs(keys)
-    return np.vstack([search(run.astype("f4"), references, RANK + 1).distances for run in runs])
+    """Return each row's distances to two of a sample: at half of `RANK`, and at that rank."""
+    rows, rank = (
+        sample_rows(np.arange(len(keys)), REFERENCES, np.random.default_rng(0)),
+        _rank(keys),
+    )
+    references = keys[rows].astype(np.float32)
+    found = (search(run.astype("f4"), references, rank + 1) for run in in_runs(keys))
+    return np.vstack([one.distances[:, [rank // 2, rank]] for one in found])
+
+
+def _rank(keys: NDArray[Any]) -> int:
+    return min(RANK, len(keys) - 1)
 
 
 def _checksums(contents: Iterable[Any]) -> Ints:

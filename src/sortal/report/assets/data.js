@@ -6,6 +6,7 @@ const data = await new Response(
 ).json();
 
 const itemCount = data.ids.length;
+const totalCount = data.sizes.reduce((sum, size) => sum + size); // more, if a sample is shown
 const outlierRows = new Set(data.outliers);
 const state = {
   level: data.home,
@@ -36,9 +37,11 @@ function setLevel(place) {
     colour: level.colours[column],
     stability: level.stability[column],
     rows: [],
+    size: 0,
     fittedSize: 0,
   }));
   for (let row = 0; row < itemCount; row++) clusterOf(row).rows.push(row);
+  data.sizes.forEach((size, leaf) => size && (clusterOfLeaf(leaf).size += size));
   data.fittedSizes.forEach((size, leaf) => size && (clusterOfLeaf(leaf).fittedSize += size));
 }
 

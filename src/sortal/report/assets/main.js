@@ -47,10 +47,11 @@ function start(change) {
 
 function render() {
   const skipped = data.skipped.length ? ` · ${count(data.skipped.length, "file")} skipped` : "";
+  const sample = itemCount < totalCount ? ` · showing a sample of ${number(itemCount)}` : "";
   const level = state.level === data.home ? "" : ` (fitted: ${data.levels[data.home].ids.length})`;
   byId("summary").textContent =
-    `${count(itemCount, "item")} in ${count(clusters.length, "cluster")}${level}` +
-    ` · ${count(data.outliers.length, "outlier")}${skipped}`;
+    `${count(totalCount, "item")} in ${count(clusters.length, "cluster")}${level}` +
+    ` · ${count(data.outlierCount, "outlier")}${skipped}${sample}`;
   byId("level").value = state.level;
   byId("level").ariaValueText = count(clusters.length, "cluster");
   byId("coarser").disabled = state.level === 0;
@@ -75,6 +76,7 @@ byId("zoom-in").onclick = () => map.zoom(1.6);
 byId("zoom-out").onclick = () => map.zoom(1 / 1.6);
 byId("zoom-reset").onclick = () => map.fit();
 byId("download-labels").onclick = downloadLabels;
+byId("download-labels").hidden = itemCount < totalCount;
 byId("download-names").onclick = downloadNames;
 addEventListener("beforeunload", (event) => state.unsaved && event.preventDefault());
 start(() => setLevel(data.home));

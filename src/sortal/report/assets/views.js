@@ -69,9 +69,9 @@ function itemList(rows, remark) {
 
 function clusterCard(cluster) {
   const isOpen = state.selected === cluster.column;
-  const size = cluster.rows.length;
-  const largest = Math.max(...clusters.map(({ rows }) => rows.length));
-  const facts = `${count(size, "item")} · ${percent(size / itemCount)}`;
+  const { size } = cluster;
+  const largest = Math.max(...clusters.map((one) => one.size));
+  const facts = `${count(size, "item")} · ${percent(size / totalCount)}`;
   const name = h("button.name", { ariaExpanded: isOpen }, nameOf(cluster));
   const rename = h("button.rename", { onclick: () => startRenaming(cluster, name) }, "Rename");
   const onclick = (event) => {
@@ -101,7 +101,7 @@ function clusterDetails(cluster) {
   const { traits, typical, borderline, rivals, rows } = cluster;
   const rival = (row) => ["close to ", ...badge(clusterOfLeaf(rivals[borderline.indexOf(row)]))];
   const section = (title, isShown, content) => isShown ? [h("h3", {}, title), content] : [];
-  const all = h("button.more", {}, `List all ${count(rows.length, "item")}`);
+  const all = h("button.more", {}, `List ${itemCount < totalCount ? "a sample of" : "all"} ${count(rows.length, "item")}`);
   all.onclick = () => all.replaceWith(h("h3", {}, "All"), itemList(rows, () => ""));
   return h(
     "div.details",
@@ -134,7 +134,7 @@ function startRenaming(cluster, title) {
 }
 
 function clustersView() {
-  return clusters.toSorted((a, b) => b.rows.length - a.rows.length).map(clusterCard);
+  return clusters.toSorted((a, b) => b.size - a.size).map(clusterCard);
 }
 
 function searchView() {

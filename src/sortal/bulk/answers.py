@@ -4,9 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from sortal.cli.results import label_table
+from sortal.codes.columns import Blobs
 from sortal.codes.hasher import Hasher
-from sortal.files.tables import to_csv
 from sortal.generators.vae import VAE
 from sortal.inputs.reading import Reading
 from sortal.kinds.clusterer import Clusterer
@@ -21,7 +20,9 @@ def answer_table(model: Any, reading: Reading, ids: pl.Series) -> pl.DataFrame:
     if isinstance(model, Clusterer):
         return label_table(ids, *model.assign(reading))[reading.kept]
     if isinstance(model, Hasher):
-        columns = {"code": [f"0x{code.tobytes().hex()}" for code in model.transform(reading)]}
+        columns = {
+            "code": "0x" + Blobs.of_rows(model.transform(reading)).series().bin.encode("hex")
+        }
     elif isinstance(model, VAE):
         latents = zip(model.get_feature_names_out(), model.transform(reading).T, strict=True)
         columns = {"score": model.score_samples(reading), **dict(latents)}
@@ -40,6 +41,12 @@ def answer_table(model: Any, reading: Reading, ids: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"id": ids, **columns})[reading.kept]
 
 
-def answer_csv(table: pl.DataFrame) -> bytes:
-    """Round probabilities and scores, but not values, which are in the user's own units."""
-    return to_csv(table, decimals=None if "value" in table.columns else 4)
+def label_table(ids: pl.Series, clusters: Any, confidence: Any, outlier: Any) -> pl.DataFrame:
+    """A row an item."""
+    columns = {"id": ids, "cluster": clusters, "confidence": confidence, "outlier": outlier}
+    return pl.DataFrame(columns, schema_overrides={"outlier": pl.Boolean})
+
+
+def decimals_for(model: Any) -> int | None:
+    """Probabilities and scores are rounded, but not values, which are in the user's own units."""
+    return None if isinstance(model, FewLabelRegressor) else 4

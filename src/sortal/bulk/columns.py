@@ -47,9 +47,13 @@ def fitting_roles(
 
 
 def item_ids(
-    source: Source, id_column: str | None, reader: Reader, roles: Mapping[str, str] | None
+    source: Source,
+    id_column: str | None,
+    reader: Reader,
+    roles: Mapping[str, str] | None,
+    first: int = 0,
 ) -> pl.Series:
-    """Return the column that is named, or else the likeliest one, or else row numbers."""
+    """Return the column that is named, or else the likeliest, or else row numbers from `first`."""
     present = source.columns.columns
     likely = list(filter(ROW_NAME.fullmatch, present))
     if isinstance(reader, Schema):
@@ -58,8 +62,7 @@ def item_ids(
     likely.sort(key=lambda name: (given.get(name) != "id", name.lower() != "id", name == ""))
     likely = [name for name in likely if given.get(name, "id") == "id"]
     if (name := next(iter(likely), None) if id_column is None else id_column) is None:
-        n_items = source.items.shape[0] if hasattr(source.items, "shape") else len(source.items)
-        return pl.int_range(n_items, eager=True)
+        return pl.int_range(first, first + len(source), eager=True)
     return source.column(name).cast(pl.String)
 
 
