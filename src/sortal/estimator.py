@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias, TypeVar, cast
@@ -15,7 +16,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from sortal import __version__, storage
+from sortal import storage
 from sortal.atomic import replace_files
 from sortal.checkpoints import Checkpoint
 from sortal.encoders.pretrained import Work
@@ -90,7 +91,7 @@ class Model(BaseEstimator):
 
     def _key(self, device: str, arrays: Sequence[Items]) -> str:
         settings = self._arguments() | {"verbose": None, "device": device}
-        about = __version__, type(self).__name__, settings, arrays[0].shape, arrays[0].dtype
+        about = version("sortal"), type(self).__name__, settings, arrays[0].shape, arrays[0].dtype
         digest = hashlib.sha256(repr(about).encode())
         for run in (run for array in arrays for run in in_runs(array)):
             digest.update(hash_rows(run).data)

@@ -4,6 +4,7 @@ import json
 import logging
 import warnings
 from collections.abc import Callable
+from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,6 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from sortal import __version__
 from sortal.atomic import replace_files
 from sortal.codes.hasher import Hasher
 from sortal.inputs.items import ArrayReader
@@ -81,7 +81,7 @@ def export_onnx(model: Any, path: str | PathLike[str], *, dtype: str | None = No
     order = getattr(model, "classes_", getattr(model, "clusters_", np.empty(0))).tolist()
     facts = {"estimator": type(model).__name__, "columns": given.columns, "order": order}
     onnx.helper.set_model_props(proto, {"sortal": json.dumps(facts)})
-    proto.producer_name, proto.producer_version = "sortal", __version__
+    proto.producer_name, proto.producer_version = "sortal", version("sortal")
     replace_files({Path(path): proto.SerializeToString()})
     return proto
 

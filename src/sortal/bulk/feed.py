@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from sortal import __version__, storage
+from sortal import storage
 from sortal.bulk.columns import item_ids, new_items
 from sortal.encoders.photos import UnreadableError
 from sortal.estimator import Estimator
@@ -72,7 +73,7 @@ class Feed:
     def key(self, task: str) -> str:
         """Stand for the model, the input and the options, so that no other run takes up parts."""
         stamps = [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in self.source.files]
-        options = __version__, task, self.options, self.id_column, self.text, len(self.spans)
+        options = version("sortal"), task, self.options, self.id_column, self.text, len(self.spans)
         return storage.fingerprint([self.model._state()["fitted"], stamps, options])
 
     def __getstate__(self) -> State:

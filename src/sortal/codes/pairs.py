@@ -18,6 +18,7 @@ EXACT = 2**28  # comparisons; more are made only within the leaves of random tre
 LEAF = 384  # rows
 BRANCH = 64  # leaves, whose rows are gathered and worked on at once
 N_TREES = 12
+FROM_A_LEAF = 4  # neighbours, the row itself among them; the other trees bring others
 
 
 def find_candidates(
@@ -29,7 +30,11 @@ def find_candidates(
     """
     best = _nobody(len(asking), k)
     is_exact = len(asking) * len(offered) <= EXACT or len(asking) <= 2 * LEAF
-    finds = (_compare_all if is_exact else _compare_in_trees)(keys, asking, offered, k)
+    finds = (
+        _compare_all(keys, asking, offered, k)
+        if is_exact
+        else _compare_in_trees(keys, asking, offered)
+    )
     n_rounds = math.ceil(len(offered) / 2**14) if is_exact else N_TREES
     bar = tqdm(None, "Comparing items", n_rounds * len(asking), False, disable=not verbose, delay=1)
     with bar:
@@ -50,7 +55,7 @@ def _compare_all(
 
 
 def _compare_in_trees(
-    keys: NDArray[Any], asking: Ints, offered: Ints, k: int
+    keys: NDArray[Any], asking: Ints, offered: Ints
 ) -> Iterator[tuple[Ints, Neighbours]]:
     """Yield places in `asking`, and what they find in their leaves, a branch at a time."""
     place, is_offered = np.full(len(keys), -1), np.zeros(len(keys), bool)
@@ -60,17 +65,17 @@ def _compare_in_trees(
         for branch in _divide(keys, BRANCH * LEAF, rng):
             branch.sort()
             asks = place[branch] >= 0
-            found = _compare_in_leaves(keys[branch].astype("f4"), asks, is_offered[branch], k, rng)
+            found = _compare_in_leaves(keys[branch].astype("f4"), asks, is_offered[branch], rng)
             yield place[branch[asks]], Neighbours(branch[found.rows[asks]], found.distances[asks])
 
 
 def _compare_in_leaves(
-    points: Floats, asks: Bools, offers: Bools, k: int, rng: np.random.Generator
+    points: Floats, asks: Bools, offers: Bools, rng: np.random.Generator
 ) -> Neighbours:
-    best = _nobody(len(points), k)
+    best = _nobody(len(points), FROM_A_LEAF)
     for leaf in _divide(points, LEAF, rng):
         if len(own := leaf[asks[leaf]]) and len(others := leaf[offers[leaf]]):
-            found = search(points[own], points[others], k)
+            found = search(points[own], points[others], FROM_A_LEAF)
             filled = own, slice(found.rows.shape[1])
             best.rows[filled], best.distances[filled] = others[found.rows], found.distances
     return best

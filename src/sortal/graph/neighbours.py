@@ -9,14 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.functional import pad
 
+from sortal.nn.products import linear
 from sortal.training import as_tensor
 from sortal.types import Floats, Ints
 
 CANDIDATES = 4096  # compared with each point
 CELL_SIZE = 160
-BLOCK = 2**21  # distances held at once; this many stay in the processor's cache
+BLOCK = 2**20  # distances held at once; this many stay in the processor's cache
+SMALL = 2**22  # multiplications; a larger search is padded to a round shape, for a quicker kernel
+FEW = 8  # neighbours that are quicker found one by one
 GROUP = 8  # columns that `_smallest` rules out at a stroke
 
 
@@ -49,12 +53,13 @@ def search(queries: Floats, references: Floats, k: int) -> Neighbours:
     return Neighbours(rows.numpy(), distances.numpy())
 
 
+@torch.no_grad()
 def closest(queries: Tensor, references: Tensor) -> tuple[Tensor, Tensor]:
     """Return the row of each of a few queries' nearest reference, and its exact distance."""
     origin = references.mean(dim=0)
     moved = references - origin
-    scores = torch.addmm(moved.square().sum(dim=1), queries - origin, moved.T, alpha=-2)
-    rows = scores.min(dim=1).indices
+    scores = linear(queries - origin, -2 * moved, moved.square().sum(dim=1))
+    rows = scores.argmin(dim=1) if torch.compiler.is_exporting() else _smallest(scores, 1)[1][:, 0]
     return rows, (queries - references.index_select(0, rows)).square().sum(dim=1).sqrt()
 
 
@@ -97,25 +102,32 @@ def _searches(x: Tensor, rng: np.random.Generator) -> Iterator[tuple[Tensor, Ten
         yield members, torch.cat([cells[cell] for cell in ranking[:n_cells].tolist()])
 
 
+@torch.no_grad()
 def _search(queries: Tensor, references: Tensor, k: int) -> tuple[Tensor, Tensor]:
     # ‖q − r‖² = ‖q‖² + ‖r‖² − 2 q·r cancels badly far from the origin, so move the origin.
     origin = references.mean(dim=0)
-    references = references - origin
-    lengths = references.square().sum(dim=1)
+    queries, references, n = queries - origin, references - origin, len(queries)
+    lengths, is_small = references.square().sum(dim=1), n * references.numel() < SMALL
+    if not is_small:
+        queries = pad(queries, (0, 0, 0, -n % 32)) if n % 32 else queries
+        lengths = pad(lengths, (0, -len(lengths) % 128), value=torch.inf)
+        references = pad(references, (0, 0, 0, -len(references) % 128))
+    references *= -2
     rows, distances = [], []
-    for block in (queries - origin).split(max(1, BLOCK // len(references))):
-        scores, found = _smallest(torch.addmm(lengths, block, references.T, alpha=-2), k)
+    for block in queries.split(max(32, BLOCK // len(references) // 32 * 32)):
+        product = nn.functional.linear if is_small else linear
+        scores, found = _smallest(product(block, references, lengths), k)
         rows.append(found)
         distances.append(scores + block.square().sum(dim=1, keepdim=True))
-    return torch.cat(rows), torch.cat(distances).clamp(min=0).sqrt()
+    return torch.cat(rows)[:n], torch.cat(distances)[:n].clamp(min=0).sqrt()
 
 
 def _smallest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """`topk` of each row, but faster: the k least values lie in the k groups of least minimum."""
     n, width = scores.shape
     n_groups = width // GROUP
-    if k == 1:
-        return scores.min(dim=1, keepdim=True)
+    if k == 1 or (k <= FEW and width <= 1024):
+        return _pick_off(scores.numpy(), k)
     if n_groups < 4 * k:
         return scores.topk(k, largest=False)
     minima = scores[:, : GROUP * n_groups].view(n, GROUP, n_groups).amin(dim=1)
@@ -124,3 +136,13 @@ def _smallest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     columns = torch.cat([columns, torch.arange(GROUP * n_groups, width).expand(n, -1)], dim=1)
     values, chosen = scores.gather(1, columns).topk(k, largest=False)
     return values, columns.gather(1, chosen)
+
+
+def _pick_off(scores: Floats, k: int) -> tuple[Tensor, Tensor]:
+    """Take each row's least value `k` times, spoiling `scores`. NumPy's argmin is vectorised."""
+    values, columns = np.empty((k, len(scores)), scores.dtype), np.empty((k, len(scores)), np.int64)
+    cells, starts = scores.ravel(), np.arange(0, scores.size, scores.shape[1])
+    for rank in range(k):
+        places = starts + scores.argmin(axis=1, out=columns[rank])
+        values[rank], cells[places] = cells[places], np.inf
+    return torch.from_numpy(values.T), torch.from_numpy(columns.T)

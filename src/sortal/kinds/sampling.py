@@ -20,6 +20,7 @@ MAX_POINTS = 100_000  # drawn at random
 N_PILOT, N_PROTOTYPES, N_COMPONENTS = 16_384, 256, 64  # for a rough picture of the usual items
 N_STRAYS = 10_000  # the farthest from those
 COMPANY, CLOSER = 10, 0.8  # a stray needs so many others, this much nearer than the sample is
+THINNING = 5  # the 2nd nearest in a fifth of the sample is about as far as the 10th in all of it
 PART = 2**18  # rows
 
 
@@ -45,10 +46,10 @@ def learning_sample(items: Items, rows: Ints, each_column: bool, trainer: Traine
     strays = np.sort(rows[distances.argpartition(-n_strays)[-n_strays:]])
     points, others = (
         in_blocks(project, some, like=pilot.shape[1:])[0]
-        for some in (strays, np.setdiff1d(drawn, strays))
+        for some in (strays, np.setdiff1d(drawn, strays)[::THINNING])
     )
     inner = search(points, points, COMPANY + 1).distances[:, -1]
-    outer = search(points, others, COMPANY).distances[:, -1]
+    outer = search(points, others, COMPANY // THINNING).distances[:, -1]
     return np.union1d(drawn, strays[inner < CLOSER * outer])
 
 

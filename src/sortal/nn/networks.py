@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import unfold
 
 from sortal.nn.edges import CELL, ORIENTATIONS, edge_cells
+from sortal.nn.products import linear
 from sortal.nn.resampling import average
 from sortal.workers import divided, own_share, total
 
@@ -27,6 +28,9 @@ class Dense(nn.Linear):
 
     def reset_parameters(self) -> None:
         """Leave the weights to `initialise`: torch would draw them from its global generator."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return linear(rows, self.weight, self.bias)
 
 
 class Convolution(nn.Conv2d):
