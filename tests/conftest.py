@@ -1,14 +1,18 @@
+import json
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+import torch
 from sklearn.datasets import make_blobs
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 from sortal import IMSAT, Clusterer, Hasher, checkpoints, training
 from sortal.cli import main
 
+TINY = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 TOPICS = {
     "fruit": "apple pear plum cherry orchard ripe juicy harvest",
     "space": "rocket orbit planet comet launch lunar crater telescope",
@@ -87,6 +91,34 @@ def blobs():
 @pytest.fixture(scope="session")
 def fitted(blobs):
     return Clusterer().fit(blobs[0])
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    from transformers import BertConfig, BertModel  # slow, and most tests can spare it
+
+    folder = tmp_path_factory.mktemp("bert")
+    words = ["?", "the", *" ".join(TOPICS.values()).split()]
+    tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        config = BertConfig(vocab_size=len(words), max_position_embeddings=16, **TINY)
+        BertModel(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dino(tmp_path_factory):
+    from transformers import Dinov2Config, Dinov2Model
+
+    folder = tmp_path_factory.mktemp("dino")
+    (folder / "preprocessor_config.json").write_text(json.dumps({"crop_size": 28}))
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        Dinov2Model(Dinov2Config(image_size=28, **TINY)).save_pretrained(folder)
+    return folder
 
 
 def draw_shapes(n, size=(20, 20), seed=0):

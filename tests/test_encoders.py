@@ -10,8 +10,8 @@ import pytest
 import torch
 from conftest import TOPICS, refusal, write_sentences
 from PIL import Image
-from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import BertConfig, BertModel, Dinov2Config, Dinov2Model
+from tokenizers import Tokenizer
+from transformers import BertModel
 
 import sortal
 from sortal import Clusterer
@@ -20,31 +20,6 @@ from sortal.encoders.pretrained import EncoderError, Pretrained, Work
 from sortal.metrics import clustering_accuracy
 
 CPU = Work(torch.device("cpu"))
-TINY = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
-
-
-@pytest.fixture(scope="module")
-def bert(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bert")
-    words = ["?", "the", *" ".join(TOPICS.values()).split()]
-    tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "?"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer.save(str(folder / "tokenizer.json"))
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        config = BertConfig(vocab_size=len(words), max_position_embeddings=16, **TINY)
-        BertModel(config).save_pretrained(folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def dino(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dino")
-    (folder / "preprocessor_config.json").write_text(json.dumps({"crop_size": 28}))
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        Dinov2Model(Dinov2Config(image_size=28, **TINY)).save_pretrained(folder)
-    return folder
 
 
 @pytest.fixture

@@ -1,24 +1,31 @@
 """The `sortal` command: parse, call, print."""
 
 import functools
+import gc
 import io
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
 
 from sortal.cli.parser import build_parser
 
+GC_THRESHOLD = 50_000  # new objects; reading a CSV file makes millions
 SHARED = {"cluster", "demo", "classify", "generate", "forecast", "plan"}  # fits, under torchrun
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(
+    arguments: Sequence[str] | None = None, on_loaded: Callable[[], None] = lambda: None
+) -> int:
     """Run a command and return its exit status. A refusal is one line on standard error."""
     options = vars(build_parser().parse_args(arguments))
     try:
-        _run(options.pop("module"), options.pop("command"), options)
+        # The commands bring in torch, which --help must not wait for.
+        commands = import_module(f"sortal.cli.{options.pop('module')}")
+        on_loaded()
+        _run(getattr(commands, options.pop("command")), options)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(f"sortal: {place}{error.strerror or error}", file=sys.stderr)
@@ -38,16 +45,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def console() -> None:
     """Be the program itself. A request to end it, as from a scheduler, then acts as Ctrl-C."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(main())
+    # Looking for cycles among the objects of torch and scikit-learn, as they load and again at the
+    # end, would take 40% of a short run.
+    gc.disable()
+    status = main(on_loaded=_collect_only_new_objects)
+    gc.freeze()
+    sys.exit(status)
 
 
-def _run(module: str, command: str, options: dict[str, object]) -> None:
-    # These bring in torch, which --help must not wait for.
-    run = getattr(import_module(f"sortal.cli.{module}"), command)
+def _collect_only_new_objects() -> None:
+    gc.freeze()
+    gc.set_threshold(GC_THRESHOLD)
+    gc.enable()
+
+
+def _run(run: Callable[..., None], options: dict[str, object]) -> None:
     workers = import_module("sortal.workers")
     is_first = workers.is_first()
-    workers.share_training(None if command in SHARED else False)
-    if not is_first and command not in SHARED:
+    workers.share_training(None if run.__name__ in SHARED else False)
+    if not is_first and run.__name__ not in SHARED:
         return
     with warnings.catch_warnings(), redirect_stdout(sys.stdout if is_first else io.StringIO()):
         show_once = functools.cache(

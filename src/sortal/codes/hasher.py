@@ -1,4 +1,4 @@
-"""Binary codes for items. docs/search.md explains each stage."""
+"""Binary codes for items. docs/methods.md explains each stage."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real

@@ -88,15 +88,15 @@ def _divide(keys: NDArray[Any], size: int, rng: np.random.Generator) -> list[Int
     lines, heights = as_tensor(ends[0] - ends[1]), np.empty((ends.shape[1], len(keys)), "f4")
     for run, own in zip(in_runs(keys, 2**14), in_runs(heights.T, 2**14), strict=True):
         own.T[:] = (lines @ as_tensor(run).float().T).numpy()
+    return _halve(np.arange(len(keys)), n_groups, heights)
 
-    def halve(rows: Ints, n_groups: int, depth: int) -> list[Ints]:
-        if n_groups == 1:
-            return [rows]
-        cut = len(rows) * (n_low := n_groups // 2) // n_groups
-        low, high = np.split(rows[heights[depth, rows].argpartition(cut)], [cut])
-        return halve(low, n_low, depth + 1) + halve(high, n_groups - n_low, depth + 1)
 
-    return halve(np.arange(len(keys)), n_groups, 0)
+def _halve(rows: Ints, n_groups: int, heights: Floats) -> list[Ints]:
+    if n_groups == 1:
+        return [rows]
+    cut = len(rows) * (n_low := n_groups // 2) // n_groups
+    low, high = np.split(rows[heights[0, rows].argpartition(cut)], [cut])
+    return _halve(low, n_low, heights[1:]) + _halve(high, n_groups - n_low, heights[1:])
 
 
 def _nobody(n: int, k: int) -> Neighbours:

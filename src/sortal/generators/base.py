@@ -158,7 +158,9 @@ class Generative(Estimator):
         def watch(done: int) -> None:
             if course.progress and done in stops:
                 networks.eval()
-                picture = to_png(portray(self.reader_, self.form_, items, *self.exhibit()))
+                picture = to_png(
+                    portray(self.reader_, self.form_, items, *self.exhibit(), n_panels=1)
+                )
                 replace_files({course.progress / f"step-{done:06}.png": picture})
                 networks.train()
 

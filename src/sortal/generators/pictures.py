@@ -36,6 +36,7 @@ def portray(
     made: NDArray[Any],
     clusters: Ints | None = None,
     figure: "Figure | None" = None,
+    n_panels: int = MAX_PANELS,
 ) -> "Figure":
     """Draw `made` items. Images show their row's cluster; rows are set against any `real` ones."""
     figure = figure or new_figure()
@@ -45,7 +46,9 @@ def portray(
     else:
         sets = {"real": real, "generated": made}
         some = {name: _thin(rows) for name, rows in sets.items() if rows is not None}
-        _draw_rows(figure, reader, form, some, None if clusters is None else _thin(clusters))
+        _draw_rows(
+            figure, reader, form, some, None if clusters is None else _thin(clusters), n_panels
+        )
     return figure
 
 
@@ -104,15 +107,20 @@ def _draw_sheet(figure: "Figure", images: Bytes, clusters: Ints | None) -> None:
 
 
 def _draw_rows(
-    figure: "Figure", reader: Reader, form: Form, sets: dict[str, Any], clusters: Ints | None
+    figure: "Figure",
+    reader: Reader,
+    form: Form,
+    sets: dict[str, Any],
+    clusters: Ints | None,
+    most: int,
 ) -> None:
     """Draw all columns together in one panel, and the first few each in its own."""
     frames = {name: _frame(reader, rows) for name, rows in sets.items()}
     varying = (c for c in pl.concat(frames.values()) if c.dtype != pl.List and c.n_unique() > 1)
     names = [column.name for column in varying]
-    n_panels = min(MAX_PANELS, 1 + len(names))
+    n_panels = min(most, 1 + len(names))
     n_rows, n_across = math.ceil(n_panels / 4), min(n_panels, 4)
-    figure.set_size_inches(3.4 * n_across, 0.4 + 3 * n_rows)
+    figure.set_size_inches(max(5.5, 3.4 * n_across), max(4.5 * (n_panels == 1), 0.4 + 3 * n_rows))
     first, *others = (figure.add_subplot(n_rows, n_across, 1 + one) for one in range(n_panels))
     title, places = _flatten(form, sets)
     for name, points in places.items():

@@ -1,4 +1,4 @@
-"""The default recipe. docs/clustering.md explains each stage."""
+"""The default recipe. docs/methods.md explains each stage."""
 
 import copy
 import warnings

@@ -1,4 +1,4 @@
-"""From a few labels to all of them. docs/labels.md explains each stage."""
+"""From a few labels to all of them. docs/methods.md explains each stage."""
 
 import warnings
 from collections.abc import Mapping

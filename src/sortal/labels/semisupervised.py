@@ -44,6 +44,7 @@ DENSE = Recipe(
 CONVOLUTIONAL = replace(
     DENSE, decoder_sizes=IMAGES.decoder_sizes, trunk_sizes=[256], steps=(1000, 10_000)
 )
+NARROW = replace(DENSE, steps=(1000, 6000))  # for rows of few values, which gain nothing from more
 LABELLED = 32  # more in each batch
 INPUT_NOISE, HIDDEN_NOISE = 0.7, 0.5
 DISTORTION = 0.7
@@ -223,7 +224,8 @@ class SemiSupervisedGAN(ClassifierMixin, Adversarial):
         return self.classifier_(self.lens_(self._encode(items))).softmax(dim=1).numpy()
 
     def _set_up(self, course: Course) -> LabelGame:
-        recipe = CONVOLUTIONAL if len(self.form_.shape) > 1 else DENSE
+        shape = self.form_.shape
+        recipe = CONVOLUTIONAL if len(shape) > 1 else DENSE if shape[0] > COMPONENTS else NARROW
         game = LabelGame(self.form_, recipe, course, self.agreement)
         self.classifier_, self.lens_ = game.classifier, game.lens
         return game

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from sortal.graph.neighbours import refine_centres, search
-from sortal.inputs.items import sample_rows
+from sortal.inputs.items import hash_rows, sample_rows
 from sortal.plans.walks import Walks
 from sortal.types import Floats, Ints
 
@@ -33,12 +33,11 @@ class Visits(NamedTuple):
 
 def recurrences(steps: NDArray[Any], walks: Walks) -> Visits | None:
     """If the same observations come again and again, as on a grid, each is a hub."""
-    hashes = [hash(steps[row].tobytes()) for row in walks.rows]
-    _, firsts, kinds, counts = np.unique_all(np.array(hashes))
+    _, firsts, kinds, counts = np.unique_all(hash_rows(steps)[walks.rows])
     allowed = 0.25 if len(counts) <= 4 * MAX_HUBS else 0.02  # of steps that are seen only once
     if (counts == 1).sum() > allowed * len(walks):
         return None
-    hubs = firsts.argsort().argsort()[kinds]  # as a hash differs from process to process
+    hubs = firsts.argsort().argsort()[kinds]  # in the order of time, whatever the hash
     return Visits(np.arange(len(walks)), hubs, np.zeros(len(walks), np.float32))
 
 

@@ -12,6 +12,7 @@ from sortal.inputs.dates import parse_dates
 from sortal.inputs.frames import as_frame, is_table, require_columns
 from sortal.inputs.numbers import decimal_mark
 from sortal.inputs.roles import Column, filled, parse
+from sortal.inputs.schema import Schema
 from sortal.messages import count, listing, quoted
 from sortal.sequences.clocks import Clock
 from sortal.sequences.layouts import REPEATS, as_flags, holds_flags, lay_out
@@ -23,11 +24,9 @@ COMPACT_DATE = r"^(1[89]|2[01])\d\d(0[1-9]|1[0-2])([0-3]\d)?$"  # 202401 or 2024
 
 
 @dataclass(frozen=True)
-class LogReader:
+class LogReader(Schema):
     """Takes tables with the fit's columns. Series come out in the order of their names."""
 
-    columns: list[Column]
-    mark: str | None
     clock: Clock | None
 
     def __str__(self) -> str:
@@ -48,9 +47,6 @@ class LogReader:
     @property
     def shape(self) -> list[int]:
         return [len(self.names("value"))]
-
-    def names(self, *roles: str) -> list[str]:
-        return [column.name for column in self.columns if column.role in roles]
 
     def values_in(self, given: Any) -> Any:
         """Return the values of a table in order, or of one row by name; leave anything else."""
