@@ -1,6 +1,6 @@
 """Run as `teamwork.py launch ARGUMENTS`, it is torchrun with two workers on the loopback address.
 
-Run as `teamwork.py FILE`, it trains each model for a few steps and saves the first gradients.
+Run as `teamwork.py FILE`, it is one of those, and saves each model's first gradients.
 """
 
 import os
@@ -56,6 +56,7 @@ def first_step(fit, patch):
     def record(_, gradients, *__, **___):
         found.append(torch.cat([one.flatten() for one in gradients]))
 
+    patch(torch.backends.cudnn, "allow_tf32", False)
     patch(training, "has_bfloat16", lambda _: False)
     patch(training, "adam", record)
     patch(training.Trainer, "train", train_once)
@@ -88,16 +89,13 @@ def launch(*arguments):
 
 
 def work(file):
-    rank = os.environ.get("RANK", "")
     results = {}
-    if rank:
-        try:
-            sortal.Clusterer().fit(ROWS + int(rank))
-        except ValueError as error:
-            results["refusal"] = str(error)
-        model = sortal.VAE(2, n_steps=30, random_state=None).fit(IMAGES)
-        results["latents"] = torch.tensor(model.transform(IMAGES))
-    torch.backends.cudnn.allow_tf32 = False
+    try:
+        sortal.Clusterer().fit(ROWS + int(rank := os.environ["RANK"]))
+    except ValueError as error:
+        results["refusal"] = str(error)
+    model = sortal.VAE(2, n_steps=30, random_state=None).fit(IMAGES)
+    results["latents"] = torch.tensor(model.transform(IMAGES))
     results |= {name: first_step(fit, setattr) for name, fit in FITS.items()}
     torch.save(results, file + rank)
 

@@ -6,9 +6,10 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
+from conftest import stop_after
 from torch.distributions import Bernoulli, Categorical, Normal
 
-from sortal import CausalInfoGAN, checkpoints
+from sortal import CausalInfoGAN
 from sortal.datasets import GridMaze, Tunnels
 from sortal.plans.abstractions import N_ACTIONS, Binary, Continuous, OneHot
 from sortal.training import Trainer, sampler
@@ -128,23 +129,16 @@ def test_search_finds_the_states_that_q_does(learned):
     assert (by_q == by_search).all(axis=2).mean() > 0.75
 
 
-def test_a_stopped_fit_goes_on_to_the_same_model(monkeypatch):
+@pytest.mark.parametrize("n_done", [21, 55], ids=["in the game", "in the pair critic"])
+def test_a_stopped_fit_goes_on_to_the_same_model(n_done, monkeypatch):
     walks, model = GridMaze("....").walks(10, 10), CausalInfoGAN(state_size=4, n_steps=25)
     whole = model.fit(walks).sample(20, 0), model.critic_.limit
-    write = checkpoints.Checkpoint.write
-
-    def write_and_stop(self, step, *rest):
-        write(self, step, *rest)
-        if step == 21:
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "SAVE_EVERY", 0)
-        patch.setattr(checkpoints.Checkpoint, "write", write_and_stop)
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(walks, checkpoint="kept")
+    calls = stop_after(n_done, monkeypatch)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(walks, checkpoint="kept")
     assert np.array_equal(model.fit(walks, checkpoint="kept").sample(20, 0), whole[0])
     assert model.critic_.limit == whole[1]
+    assert len(calls) <= 2 * 25 + 9 + 4
 
 
 def test_too_many_bits_are_refused():

@@ -12,6 +12,14 @@ from sklearn.datasets import make_blobs
 from sortal import Clusterer, FewLabelClassifier, export_onnx
 
 
+@pytest.fixture(autouse=True)
+def short_fits(monkeypatch):
+    monkeypatch.setattr("sortal.kinds.images.MIN_STEPS", 10)
+    monkeypatch.setattr("sortal.kinds.head.MIN_STEPS", 50)
+    monkeypatch.setattr("sortal.labels.students.IMAGE_STEPS", (10, 10))
+    monkeypatch.setattr("sortal.labels.students.POINT_STEPS", (50, 50))
+
+
 def session(path="model.onnx"):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -53,9 +61,7 @@ def check(model, X):
     ("data", "n_fitted", "n"), [(measurements, 600, 20_000), (pictures, 60, 300)]
 )
 @pytest.mark.parametrize("kind", ["clusterer", "classifier", "hasher"])
-def test_onnxruntime_gives_the_same_answers(data, n_fitted, n, kind, monkeypatch):
-    monkeypatch.setattr("sortal.kinds.images.MIN_STEPS", 10)
-    monkeypatch.setattr("sortal.labels.students.IMAGE_STEPS", (10, 10))
+def test_onnxruntime_gives_the_same_answers(data, n_fitted, n, kind):
     X, y = data(n)
     names = [f"class {one}" if row < 30 else None for row, one in enumerate(y[:n_fitted])]
     model = {

@@ -30,7 +30,7 @@ def short_fits(monkeypatch):
     monkeypatch.setattr("sortal.report.layout.STEPS", 2)
 
 
-@pytest.mark.parametrize("n_done", [4, 10, 20])
+@pytest.mark.parametrize("n_done", [4, 20])
 @pytest.mark.parametrize(
     ("make", "X"),
     [

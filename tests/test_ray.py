@@ -1,7 +1,6 @@
 """The commands on a real local Ray, in a process of their own, against a single process."""
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -44,15 +43,20 @@ def test_predictions_are_the_same_though_a_worker_is_killed(rows):
     process = start("predict model in.npy -o shared.csv --ray")
     while process.poll() is None and not list(Path().glob(".shared.csv.parts/[!.]*")):
         time.sleep(0.01)
-    family = process.children(recursive=True)
-    lines = {one: " ".join(one.cmdline()) for one in family if one.status() != psutil.STATUS_ZOMBIE}
+    family = [one for one in process.children(recursive=True) if one.status() != "zombie"]
+    lines = {one: " ".join(one.cmdline()) for one in family}
     workers = [one for one, line in lines.items() if line.startswith("ray::MapWorker")]
-    sockets = [socket for one in (process, *lines) for socket in one.net_connections()]
-    workers[0].send_signal(signal.SIGKILL)
+    for worker in workers:
+        worker.suspend()
+    sockets = [socket for one in (process, *family) for socket in one.net_connections()]
     n_done = len(list(Path().glob(".shared.csv.parts/[!.]*")))
+    workers[0].kill()
+    for worker in workers[1:]:
+        worker.resume()
     finish(process)
 
-    assert (len(workers), n_done < 5) == (2, True)
+    assert len(workers) == 2
+    assert n_done < 5
     assert Path("shared.csv").read_bytes() == Path("alone.csv").read_bytes()
     hosts = {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end}
     assert hosts <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}

@@ -50,8 +50,7 @@ SPARSE_CHECKS = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"
 )
 def test_estimator_checks(estimator, check, monkeypatch):
     monkeypatch.setattr(students, "POINT_STEPS", (30, 30))
-    if isinstance(estimator, FewLabelRegressor):
-        monkeypatch.setattr(head, "MIN_STEPS", 3)
+    monkeypatch.setattr(head, "MIN_STEPS", 3 if isinstance(estimator, FewLabelRegressor) else 40)
     if (
         check.func.__name__ in SPARSE_CHECKS
         and hasattr(estimator, "predict_proba")
@@ -86,5 +85,6 @@ def test_feature_names_are_kept(make, blobs):
 @pytest.mark.parametrize(
     "estimator", [Clusterer(2), small_hasher(n_steps=3), VAE(2, n_steps=2)], ids=type
 )
-def test_output_names_and_containers(check, estimator):
+def test_output_names_and_containers(check, estimator, monkeypatch):
+    monkeypatch.setattr(head, "MIN_STEPS", 3)
     check(type(estimator).__name__, estimator)

@@ -25,6 +25,7 @@ def small_parts(monkeypatch):
     for module in ("index", "stack"):
         monkeypatch.setattr(f"sortal.codes.{module}.MAX_ROWS", 500)
     monkeypatch.setattr("sortal.inputs.reading.PART_PHOTOS", 4)
+    monkeypatch.setattr("sortal.kinds.head.MIN_STEPS", 100)
     monkeypatch.setattr("sortal.codes.hasher.MIN_STEPS", 30)
 
 

@@ -13,9 +13,9 @@ from conftest import results
 from sortal.metrics import clustering_accuracy
 
 
-def script(*arguments):
+def torchrun(*arguments):
     done = subprocess.run(
-        [sys.executable, teamwork.__file__, *map(str, arguments)],
+        [sys.executable, teamwork.__file__, "launch", *map(str, arguments)],
         capture_output=True,
         text=True,
         timeout=300,
@@ -28,9 +28,12 @@ def script(*arguments):
 def outcomes(tmp_path_factory):
     """What one process found, then each of two workers."""
     file = tmp_path_factory.mktemp("workers") / "outcome"
-    script(file)
-    script("launch", teamwork.__file__, file)
-    return [torch.load(f"{file}{rank}") for rank in ("", 0, 1)]
+    torchrun(teamwork.__file__, file)
+    with pytest.MonkeyPatch.context() as patch:
+        alone = {
+            name: teamwork.first_step(fit, patch.setattr) for name, fit in teamwork.FITS.items()
+        }
+    return [alone, *(torch.load(f"{file}{rank}") for rank in (0, 1))]
 
 
 @pytest.mark.parametrize("name", teamwork.FITS)
@@ -53,6 +56,6 @@ def test_workers_with_different_items_are_stopped(outcomes):
 
 def test_only_the_first_worker_of_a_command_speaks_and_writes(blobs):
     np.save("in.npy", blobs[0])
-    assert script("launch", "-m", "sortal", "cluster", "in.npy", "-o", "out").count("Wrote") == 1
+    assert torchrun("-m", "sortal", "cluster", "in.npy", "-o", "out").count("Wrote") == 1
     assert clustering_accuracy(blobs[1], results()["cluster"]) == 1
     assert not list(Path("out").glob(".*"))

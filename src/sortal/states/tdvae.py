@@ -150,10 +150,7 @@ class TDVAE(SequenceModel):
             raise ValueError(
                 "Frames have no table of quantiles. Draw some with forecast or rollout."
             )
-        chains = list(steps[:, None])
-        blocks = self._draw(
-            self.believe(recordings), chains, n_samples, random_state, is_table=True
-        )
+        blocks = self._draw(self.believe(recordings), list(steps[:, None]), n_samples, random_state)
         return quantile_table(recordings, steps, quantiles, blocks)
 
     def score(
@@ -196,19 +193,13 @@ class TDVAE(SequenceModel):
         self, context: Any, chains: list[Ints], n_samples: int, random_state: Any
     ) -> NDArray[Any]:
         belief = self.believe(context)
-        blocks = self._draw(belief, chains, n_samples, random_state)
+        blocks = self._draw(belief, chains, n_samples, random_state, n_held=len(belief))
         return np.concatenate(list(blocks), axis=1)
 
     def _draw(
-        self,
-        belief: Belief,
-        chains: list[Ints],
-        n_samples: int,
-        random_state: Any,
-        is_table: bool = False,
+        self, belief: Belief, chains: list[Ints], n_samples: int, random_state: Any, n_held: int = 1
     ) -> Iterator[NDArray[Any]]:
-        """A table takes a few runs at a time, and needs no independence between its horizons."""
-        n_held = 1 if is_table else len(belief)
+        """`n_held` runs' samples are to be in memory at once."""
         check_scalar(n_samples, "n_samples", Integral, min_val=1, max_val=MAX_SAMPLES)
         n_jumps = int(np.ceil(np.concatenate(chains) / self.max_gap_).sum())
         n_values = n_samples * n_held * n_jumps * math.prod(self.reader_.shape)
@@ -224,9 +215,7 @@ class TDVAE(SequenceModel):
                 "Their forecasts are rough until they have.",
                 stacklevel=4,
             )
-        return self.world_.draw(
-            belief, chains, n_samples, sampler(random_state), self.verbose, is_table
-        )
+        return self.world_.draw(belief, chains, n_samples, sampler(random_state), self.verbose)
 
 
 def _as_steps(given: ArrayLike, name: str) -> Ints:

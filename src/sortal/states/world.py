@@ -69,21 +69,16 @@ class World:
         n_samples: int,
         generator: torch.Generator,
         verbose: bool,
-        shares_present: bool = False,
     ) -> Iterator[NDArray[Any]]:
-        """Follow each chain of gaps. Yield `(n_samples, runs, gaps, ...)`, a few runs at a time.
-
-        With `shares_present`, all chains start from the same draws, which is quicker.
-        """
+        """Follow each chain of gaps. Yield `(n_samples, runs, gaps, ...)`, a few runs at a time."""
         size = max(1, self._block_rows // n_samples)
         starts = range(0, len(belief), size)
         for start in tqdm(starts, "Forecasting", leave=False, disable=not verbose, delay=1):
             runs = slice(start, start + size)
             now, paths = self.network.state(as_tensor(belief.summaries[runs])), []
-            for number, gaps in enumerate(chains):
-                if number == 0 or not shares_present:
-                    states = now.sample(generator, n_samples)
-                    states = self._catch_up(states, belief.n_missed[runs], generator)
+            for gaps in chains:
+                states = now.sample(generator, n_samples)
+                states = self._catch_up(states, belief.n_missed[runs], generator)
                 paths.append(self._chain(states, gaps, belief.levels[runs], generator))
             yield np.moveaxis(np.concatenate(paths), 0, 2)
 
