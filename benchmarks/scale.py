@@ -31,7 +31,6 @@ COMMANDS = [
     "cluster rows.npy -o out",
     "predict out/model.sortal rows.npy -o new.csv",
     "index rows.npy -o index",
-    "duplicates index -o twins",
     "cluster table -o table-out",
     "predict table-out/model.sortal table -o new.parquet",
     "index table -o table-index",

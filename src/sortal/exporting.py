@@ -23,6 +23,7 @@ from sortal.inputs.scaling import ColumnScaling
 from sortal.inputs.tables import TableReader
 from sortal.kinds.clusterer import Clusterer
 from sortal.labels.classifier import FewLabelClassifier
+from sortal.messages import listing, quoted
 
 DTYPES = "float32", "float64", "uint8"
 OPSET = 18
@@ -94,12 +95,14 @@ def _describe_input(model: Any) -> Input:
         )
     if isinstance(reader, ArrayReader):
         return Input(reader.shape, [], None)
-    if isinstance(reader, TableReader) and reader.names(*FEATURES) == reader.names("number"):
-        return Input([len(reader.names("number"))], reader.names("number"), reader.scaling)
-    raise ValueError(
-        "This model reads texts, photos, dates, vectors or categories, and an ONNX file takes only "
-        "numbers. Fit one to an array, such as their embeddings, or to columns of numbers."
-    )
+    if not isinstance(reader, TableReader):
+        raise ValueError("An ONNX file takes only numbers, and this model reads photos' files.")
+    if others := [name for name in reader.names(*FEATURES) if name not in reader.names("number")]:
+        raise ValueError(
+            f"This model reads {listing(map(quoted, others))}, and ONNX takes only numbers. Fit "
+            "one that ignores those columns, or fit one to an array, such as their embeddings."
+        )
+    return Input([len(reader.names("number"))], reader.names("number"), reader.scaling)
 
 
 def _least_dtype(features: Any) -> str:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from unittest import mock
 
 from sortal.inputs.reading import is_encoded
-from sortal.messages import first_line
 
 if TYPE_CHECKING:
     from sortal.bulk.jobs import Job
@@ -82,7 +81,7 @@ def _connected(address: str) -> Iterator[Any]:
             with mock.patch("ray._private.node.Node.start_api_server", _serve_nothing):
                 ray.init(address, **settings)
         except ConnectionError as error:
-            raise ValueError(f"Cannot reach Ray at {address}: {first_line(error)}.") from error
+            raise ValueError(f"Cannot reach Ray at {address}: {error}") from error
         try:
             yield ray
         finally:
