@@ -34,7 +34,7 @@ def start(command):
 
 def finish(process):
     errors = process.communicate(timeout=300)[1]
-    assert process.returncode == 0, errors
+    assert (process.returncode, errors) == (0, "")
 
 
 def test_predictions_are_the_same_though_a_worker_is_killed(rows):

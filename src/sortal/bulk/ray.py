@@ -3,9 +3,8 @@
 import logging
 import os
 import secrets
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import TYPE_CHECKING, Any
 from unittest import mock
 
@@ -17,13 +16,14 @@ if TYPE_CHECKING:
 LOCAL = "local"
 #: Ray reads these as it is imported. The first keeps a local instance on the loopback address.
 PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+QUIET = {"RAY_BACKEND_LOG_LEVEL": "fatal"}  # or it calls the way in which Ray Data starts an error
 
 
 class Worker:
     """Holds the job, and so opens its input only once."""
 
-    def __init__(self, fetch: Callable[[], "Job"]) -> None:
-        self.job = fetch()
+    def __init__(self, job: "Job") -> None:
+        self.job = job
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -46,7 +46,7 @@ def run_on_ray(
             rows = [{"number": number} for number in numbers]
             done = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
                 Worker,
-                fn_constructor_args=(partial(ray.get, ray.put(job)),),
+                fn_constructor_args=(job,),
                 compute=ray.data.ActorPoolStrategy(size=n_workers, max_tasks_in_flight_per_actor=1),
                 num_cpus=1,
                 num_gpus=int(uses_gpus),
@@ -61,8 +61,8 @@ def run_on_ray(
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
     """Use the Ray that the program has started, or else start or join one for the while."""
-    private = PRIVATE | {"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", secrets.token_hex())}
-    with mock.patch.dict(os.environ, private if address == LOCAL else {}):
+    defaults = QUIET | ({"RAY_AUTH_TOKEN": secrets.token_hex()} if address == LOCAL else {})
+    with mock.patch.dict(os.environ, defaults | os.environ | (PRIVATE if address == LOCAL else {})):
         try:
             import ray.data
         except ImportError as error:

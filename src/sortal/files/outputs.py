@@ -1,5 +1,6 @@
 """Writing tables of any length, and keeping outputs off inputs."""
 
+import errno
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -10,6 +11,7 @@ from polars.io.plugins import register_io_source
 
 from sortal.atomic import Content
 from sortal.files.tables import to_csv
+from sortal.messages import first_line
 
 
 def protect(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
@@ -30,7 +32,10 @@ def table_file(parts: Iterable[pl.DataFrame], suffix: str, decimals: int | None 
         first = next(rest := iter(parts))
         if suffix.lower() == ".parquet":
             source = register_io_source(lambda *_: chain([first], rest), schema=first.schema)
-            source.sink_parquet(file)
+            try:
+                source.sink_parquet(file)
+            except pl.exceptions.ComputeError as error:  # as it calls a full disk
+                raise OSError(errno.EIO, first_line(error).rpartition("error: ")[2]) from error
         else:
             file.write(to_csv(first, decimals))
             file.writelines(to_csv(part, decimals, has_heading=False) for part in rest)
