@@ -93,17 +93,14 @@ def against_evoc(options):
     from evoc import EVoC
 
     EVoC().fit_predict(large_set(options.data, 5000)[0])  # pay for compilation beforehand
-    for name in ("stackoverflow", "stackoverflow-20"):
-        runs = []
-        for seed in range(options.seeds):
-            X, y = large_set(options.data, MILLION, seed, name)
-            ours, our_seconds = timed(sortal.Clusterer(random_state=seed).fit_predict, X)
-            theirs, their_seconds = timed(EVoC().fit_predict, X)
-            known = np.flatnonzero(theirs >= 0)[:100_000]  # noise takes the nearest one's label
-            theirs[theirs < 0] = theirs[known][search(X[theirs < 0], X[known], 1).rows[:, 0]]
-            scores = (100 * adjusted_rand_score(y, labels) for labels in (ours, theirs))
-            runs.append([*scores, our_seconds, their_seconds])
-        yield [name, *np.mean(runs, axis=0)]
+    for seed in range(options.seeds):
+        X, y = large_set(options.data, MILLION, seed)
+        ours, our_seconds = timed(sortal.Clusterer(random_state=seed).fit_predict, X)
+        theirs, their_seconds = timed(EVoC().fit_predict, X)
+        known = np.flatnonzero(theirs >= 0)[:100_000]  # noise takes the nearest one's label
+        theirs[theirs < 0] = theirs[known][search(X[theirs < 0], X[known], 1).rows[:, 0]]
+        scores = (100 * adjusted_rand_score(y, labels) for labels in (ours, theirs))
+        yield [seed, *scores, our_seconds, their_seconds]
 
 
 def main():
@@ -112,7 +109,9 @@ def main():
     parser.add_argument("--rows", type=int, default=10 * MILLION)
     options = parser.parse_args()
     if options.part == "evoc":
-        print_table(["", "ARI", "EVoC's ARI", "Seconds", "EVoC's seconds"], against_evoc(options))
+        print_table(
+            ["Seed", "ARI", "EVoC's ARI", "Seconds", "EVoC's seconds"], against_evoc(options)
+        )
     else:
         sizes = f"{options.rows // 10:,} rows, s", f"{options.rows:,} rows, s"
         print_table(["", *sizes, "Ratio", "Peak GB"], growth(options))

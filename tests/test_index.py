@@ -226,3 +226,9 @@ def test_damaged_folders(hasher, vectors):
     file.write_bytes(file.read_bytes()[:-9])
     with pytest.raises(ValueError, match="cut short"):
         sortal.load("index")
+
+
+def test_an_item_is_known_again_though_another_machine_rounded_its_features(blobs):
+    index = Index(small_hasher()).add(blobs[0], ids=range(300))
+    index._stack.segments[0].columns["features"] *= 1 + 1e-6
+    assert len(index.add(blobs[0], ids=range(300))) == 300

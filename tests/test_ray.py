@@ -34,7 +34,8 @@ def start(command):
 
 def finish(process):
     errors = process.communicate(timeout=300)[1]
-    assert (process.returncode, errors) == (0, "")
+    assert process.returncode == 0, errors
+    assert len(errors.splitlines()) <= 1, errors  # Ray says that it was told to be quiet
 
 
 def test_predictions_are_the_same_though_a_worker_is_killed(rows):

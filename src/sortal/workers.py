@@ -120,10 +120,11 @@ def first_then_others(team: Team | None, work: Callable[[], Value]) -> Value:
     """Let the first worker go ahead, so that the others find its downloads and its cache."""
     if team and team.rank > 0:
         team.highest(0)
-    result = work()
-    if team and team.rank == 0:
-        team.highest(0)
-    return result
+    try:
+        return work()
+    finally:
+        if team and team.rank == 0:
+            team.highest(0)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from sortal.types import State
 
 @dataclass
 class Feed:
-    """It can be sent to another process, which then opens the file for itself."""
+    """A model and its input. Sent to another process, it opens the file there for itself."""
 
     model: Estimator
     path: Path
@@ -36,11 +36,9 @@ class Feed:
 
     @cached_property
     def source(self) -> Source:
-        return (
-            self.opened
-            if self.opened is not None
-            else read_source(self.path, **self.options, streams=True)
-        )
+        if self.opened is None:
+            return read_source(self.path, **self.options, streams=True)
+        return self.opened
 
     @cached_property
     def spans(self) -> list[slice]:

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 LOCAL = "local"
 #: Ray reads these as it is imported. The first keeps a local instance on the loopback address.
 PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-QUIET = {"RAY_BACKEND_LOG_LEVEL": "fatal"}  # or it calls the way in which Ray Data starts an error
+#: Or Ray would log an error about how Ray Data hands the job to its own workers.
+QUIET = {"RAY_BACKEND_LOG_LEVEL": "fatal"}
 
 
 class Worker:

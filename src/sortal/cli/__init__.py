@@ -65,9 +65,8 @@ def _run(run: Callable[..., None], options: dict[str, object]) -> None:
     workers.share_training(None if run.__name__ in SHARED else False)
     if not is_first and run.__name__ not in SHARED:
         return
-    with warnings.catch_warnings(), redirect_stdout(sys.stdout if is_first else io.StringIO()):
-        show_once = functools.cache(
-            lambda text: is_first and print(f"Note: {text}", file=sys.stderr)
-        )
+    notes, said = (sys.stderr, sys.stdout) if is_first else (io.StringIO(), io.StringIO())
+    with warnings.catch_warnings(), redirect_stdout(said):
+        show_once = functools.cache(lambda text: print(f"Note: {text}", file=notes))
         warnings.showwarning = lambda message, *_, **__: show_once(str(message))
         run(**options)

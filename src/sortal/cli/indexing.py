@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -49,8 +50,9 @@ def index(
     if path is None:
         _remove(output, remove)
         return
-    options = {"aside": [*filter(None, [id_column]), *ignore], "sheet": sheet, "encoding": encoding}
-    source, whole = read_source(path, **options, streams=True), None  # type: ignore[arg-type]
+    aside = [*filter(None, [id_column]), *ignore]
+    options: dict[str, Any] = {"aside": aside, "sheet": sheet, "encoding": encoding}
+    source, whole = read_source(path, **options, streams=True), None
     start = time.perf_counter()
     with folders.lock(output), unfinished(output) as work:
         if (output / folders.MANIFEST).exists():
@@ -68,23 +70,14 @@ def index(
             whole, text = hasher.read(source.items, fitting=True), ()
             printing.roles(reader := whole.reader)
         n_before, ids = len(index), item_ids(source, id_column, reader, index.hasher.roles)
-        named = prefix + ids.cast(pl.String).fill_null("")
-        for row in (named == prefix).arg_true():
-            raise ValueError(f"Data row {row + 1} has no id. Fill it in, or choose another --id.")
-        named = index.check_new_ids(named, len(ids))
+        ids = _checked(index, ids, prefix)
+        folders.sweep(output, index._stack.segments)
         if whole:
             index.hasher.fit(whole, checkpoint=work)
         feed = Feed(index.hasher, path, options, id_column, text, whole, source)
         task = _codes if index.codes_only else _everything
         with results_of(task, feed, work / "parts", ray) as parts:
-            _add(
-                index,
-                feed,
-                parts,
-                ids if ids.dtype != pl.String and not prefix else named,
-                replace,
-                output,
-            )
+            _add(index, feed, parts, ids, replace, output)
             index.hasher.set_params(verbose=False)
             index.save(output)
 
@@ -128,6 +121,17 @@ def _require_same(
             f"{folder} holds an index that was made without this {option}. Leave it out to extend "
             "that index, or give -o another folder."
         )
+
+
+def _checked(index: Index, ids: pl.Series, prefix: str) -> pl.Series:
+    """Refuse bad ids before the long part. Row numbers with no prefix stay numbers."""
+    if ids.dtype != pl.String and not prefix:
+        return ids
+    texts = ids.cast(pl.String).fill_null("")
+    for row in (texts == "").arg_true():
+        raise ValueError(f"Data row {row + 1} has no id. Fill it in, or choose another --id.")
+    index.check_new_ids(prefix + texts, len(texts))
+    return prefix + texts
 
 
 def _codes(hasher: Hasher, reading: Reading, ids: pl.Series) -> Columns:

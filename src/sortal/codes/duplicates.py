@@ -37,8 +37,8 @@ class Likeness(Protocol):
 
 def identities(items: Columns) -> Ints:
     """Return a number for each item that only its exact copies share."""
-    name = next(name for name in ("marks", "features", "codes") if name in items)
-    parts = [items[name], *(items[more] for more in ("checksums", "categories") if more in items)]
+    main = [name for name in ("marks", "features", "codes") if name in items][:1]
+    parts = [items[name] for name in (*main, "checksums", "categories") if name in items]
     hashes = [p.series().hash().to_numpy() if isinstance(p, Blobs) else hash_rows(p) for p in parts]
     return hash_rows(np.column_stack(hashes))
 

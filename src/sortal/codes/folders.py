@@ -47,12 +47,17 @@ def stamp(folder: Path) -> tuple[int, int] | None:
 
 
 def write(folder: Path, state: State, segments: Sequence[Segment]) -> None:
-    """Save an index, and delete what earlier saves left. Hold the lock."""
-    files = {folder / SEGMENT.format(segment.name): segment for segment in segments}
-    for file, segment in files.items():
-        _write_segment(file, segment)
+    """Save an index. Hold the lock."""
+    for segment in segments:
+        _write_segment(folder, segment)
     names = [segment.name for segment in segments]
     replace_files({folder / MANIFEST: storage.serialise(state | {"segments": names})})
+    sweep(folder, segments)
+
+
+def sweep(folder: Path, segments: Sequence[Segment]) -> None:
+    """Delete what earlier saves, and runs that failed, have left. Hold the lock."""
+    files = [folder / SEGMENT.format(segment.name) for segment in segments]
     ours = {file for name in (SEGMENT, DRAFT) for file in folder.glob(name.format("?" * 32))}
     for file in ours - set(files):
         with suppress(OSError):  # Windows keeps a file that is mapped; the next save tries again
@@ -61,12 +66,12 @@ def write(folder: Path, state: State, segments: Sequence[Segment]) -> None:
 
 def park(folder: Path, segment: Segment) -> Segment:
     """Move a segment out of memory, to where a save to this folder will want it."""
-    _write_segment(folder / SEGMENT.format(segment.name), segment)
+    _write_segment(folder, segment)
     return read_segments(folder, [segment.name])[0]
 
 
-def _write_segment(file: Path, segment: Segment) -> None:
-    if not file.exists():
+def _write_segment(folder: Path, segment: Segment) -> None:
+    if not (file := folder / SEGMENT.format(segment.name)).exists():
         replace_files({file: storage.serialise({"segment": segment})})
 
 

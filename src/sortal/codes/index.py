@@ -110,9 +110,8 @@ class Index:
         def described(span: slice) -> Columns:
             part = reading.part(span)
             own = None if previews is None else previews[span]
-            return describe(grown.hasher, part, self.codes_only, own) | {
-                "rows": span.start + part.kept
-            }
+            columns = describe(grown.hasher, part, self.codes_only, own)
+            return columns | {"rows": span.start + part.kept}
 
         grown.extend(map(described, spans(len(reading), PART_ROWS)), ids, replace, folder)
         vars(self).update(vars(grown))  # all in one step
@@ -247,9 +246,8 @@ class Index:
                 new["ids"], n_added = to_column(own), n_added + len(own)
                 stack = (stack.without(own) if replace else stack).plus(new, self.hasher)
                 if folder and len(ids) > MAX_ROWS:
-                    stack = Stack(
-                        [*stack.segments[:-1], folders.park(Path(folder), stack.segments[-1])]
-                    )
+                    *earlier, latest = stack.segments
+                    stack = Stack([*earlier, folders.park(Path(folder), latest)])
         if n_added:
             vars(self).update(_stack=stack, _next=self._next + n_added + len(ids) - n_described)
 
@@ -257,8 +255,11 @@ class Index:
         """Return the rows with new ids. The others must be the items that those ids name."""
         places = self._stack.find(ids)
         if len(known := np.flatnonzero(places >= 0)):
-            before = identities(self._stack.at(places[known], *EVIDENCE))
-            if len(taken := known[before != identities(take(new, known))]):
+            # Features may round otherwise on another machine, and a checksum of the input does not.
+            names = ("checksums", "categories") if "checksums" in new else EVIDENCE
+            before = identities(self._stack.at(places[known], *names))
+            now = identities(take({name: new[name] for name in new.keys() & names}, known))
+            if len(taken := known[before != now]):
                 raise KnownIdError(
                     f"The index holds other items under the ids {named(ids[taken])}."
                 )

@@ -26,9 +26,12 @@ def find_candidates(
 ) -> Neighbours:
     """Return `k` rows of `offered` near each row of `asking`, nearest first. A gap is infinite.
 
-    Two close rows are seldom parted by a cut, and so share a leaf in some tree.
+    Both are in rising order. Two close rows are seldom parted by a cut, and so share a leaf in some
+    tree.
     """
-    best = _nobody(len(asking), k)
+    # One record holds all that a row has found, so that it costs one trip to memory.
+    best = np.zeros(len(asking), [("rows", np.uint32, (k,)), ("distances", np.float32, (k,))])
+    best["distances"] = np.inf
     is_exact = len(asking) * len(offered) <= EXACT or len(asking) <= 2 * LEAF
     finds = (
         _compare_all(keys, asking, offered, k)
@@ -39,10 +42,11 @@ def find_candidates(
     bar = tqdm(None, "Comparing items", n_rounds * len(asking), False, disable=not verbose, delay=1)
     with bar:
         for places, found in finds:
-            known = Neighbours(best.rows[places], best.distances[places])
-            best.rows[places], best.distances[places] = _merge(known, found)
+            own = best.take(places)
+            own["rows"], own["distances"] = _merge(Neighbours(own["rows"], own["distances"]), found)
+            best.put(places, own)
             bar.update(len(places))
-    return best
+    return Neighbours(best["rows"], best["distances"])
 
 
 def _compare_all(
@@ -58,22 +62,27 @@ def _compare_in_trees(
     keys: NDArray[Any], asking: Ints, offered: Ints
 ) -> Iterator[tuple[Ints, Neighbours]]:
     """Yield places in `asking`, and what they find in their leaves, a branch at a time."""
+    is_everyone = len(asking) == len(offered) == len(keys)
     place, is_offered = np.full(len(keys), -1), np.zeros(len(keys), bool)
     place[asking], is_offered[offered] = np.arange(len(asking)), True
-    rng = np.random.default_rng(0)
+    rng, table = np.random.default_rng(0), as_tensor(keys)
     for _ in range(N_TREES):
-        for branch in _divide(keys, BRANCH * LEAF, rng):
-            branch.sort()
-            asks = place[branch] >= 0
-            found = _compare_in_leaves(keys[branch].astype("f4"), asks, is_offered[branch], rng)
-            yield place[branch[asks]], Neighbours(branch[found.rows[asks]], found.distances[asks])
+        for branch in _branches(keys, rng):
+            places = branch if is_everyone else place[branch]
+            asks = places >= 0
+            points = table.index_select(0, as_tensor(branch)).float().numpy()
+            found = _compare_in_leaves(
+                points, asks, asks if is_everyone else is_offered[branch], rng
+            )
+            yield places[asks], Neighbours(branch[found.rows[asks]], found.distances[asks])
 
 
 def _compare_in_leaves(
     points: Floats, asks: Bools, offers: Bools, rng: np.random.Generator
 ) -> Neighbours:
-    best = _nobody(len(points), FROM_A_LEAF)
-    for leaf in _divide(points, LEAF, rng):
+    shape = len(points), FROM_A_LEAF
+    best = Neighbours(np.zeros(shape, np.uint32), np.full(shape, np.inf, np.float32))
+    for leaf in _leaves(points, rng):
         if len(own := leaf[asks[leaf]]) and len(others := leaf[offers[leaf]]):
             found = search(points[own], points[others], FROM_A_LEAF)
             filled = own, slice(found.rows.shape[1])
@@ -81,14 +90,30 @@ def _compare_in_leaves(
     return best
 
 
-def _divide(keys: NDArray[Any], size: int, rng: np.random.Generator) -> list[Ints]:
-    """Halve the rows down to groups of this size, each time along the line between two of them."""
-    n_groups = math.ceil(len(keys) / size)
-    ends = keys[rng.integers(len(keys), size=(2, math.ceil(math.log2(n_groups))))].astype("f4")
-    lines, heights = as_tensor(ends[0] - ends[1]), np.empty((ends.shape[1], len(keys)), "f4")
-    for run, own in zip(in_runs(keys, 2**14), in_runs(heights.T, 2**14), strict=True):
-        own.T[:] = (lines @ as_tensor(run).float().T).numpy()
-    return _halve(np.arange(len(keys)), n_groups, heights)
+def _branches(keys: NDArray[Any], rng: np.random.Generator) -> list[Ints]:
+    """Order the rows by their sides of 16 planes, and cut that order into equal parts.
+
+    Unlike halving again and again, this costs a row the same however many there are.
+    """
+    lines = as_tensor(_lines(keys, 16, rng))
+    sample = as_tensor(keys[:: 1 + len(keys) // 4096]).float()
+    middles = (sample @ lines.T).median(dim=0).values
+    sides = ((as_tensor(run).float() @ lines.T > middles).numpy() for run in in_runs(keys))
+    ways = np.concatenate([np.packbits(run).view(">u2") for run in sides], dtype=np.uint16)
+    n_branches = math.ceil(len(keys) / (BRANCH * LEAF))
+    return [np.sort(rows) for rows in np.array_split(ways.argsort(kind="stable"), n_branches)]
+
+
+def _leaves(points: Floats, rng: np.random.Generator) -> list[Ints]:
+    n_leaves = math.ceil(len(points) / LEAF)
+    lines = _lines(points, math.ceil(math.log2(n_leaves)), rng)
+    heights = (as_tensor(lines) @ as_tensor(points).T).numpy()
+    return _halve(np.arange(len(points)), n_leaves, heights)
+
+
+def _lines(keys: NDArray[Any], n: int, rng: np.random.Generator) -> Floats:
+    """Directions from one random row to another."""
+    return np.subtract(*keys[rng.integers(len(keys), size=(2, n))], dtype=np.float32)
 
 
 def _halve(rows: Ints, n_groups: int, heights: Floats) -> list[Ints]:
@@ -97,10 +122,6 @@ def _halve(rows: Ints, n_groups: int, heights: Floats) -> list[Ints]:
     cut = len(rows) * (n_low := n_groups // 2) // n_groups
     low, high = np.split(rows[heights[0, rows].argpartition(cut)], [cut])
     return _halve(low, n_low, heights[1:]) + _halve(high, n_groups - n_low, heights[1:])
-
-
-def _nobody(n: int, k: int) -> Neighbours:
-    return Neighbours(np.zeros((n, k), np.uint32), np.full((n, k), np.inf, np.float32))
 
 
 def _merge(known: Neighbours, found: Neighbours) -> Neighbours:

@@ -51,9 +51,8 @@ def judge(items: Columns, tolerance: float) -> Judge:
 
     def confirm(a: Ints, b: Ints) -> Bools:
         pairs = zip(in_runs(a), in_runs(b), strict=True)
-        distances = [
-            np.linalg.norm(features[x].astype("f4") - features[y], axis=1) for x, y in pairs
-        ]
+        gaps = (features.take(x, 0).astype("f4") - features.take(y, 0) for x, y in pairs)
+        distances = [np.linalg.norm(gap, axis=1) for gap in gaps]
         is_near = np.concatenate(distances) < np.minimum(limits[a], limits[b])
         return is_near & (categories[a] == categories[b])
 
