@@ -97,7 +97,7 @@ def against_evoc(options):
         X, y = large_set(options.data, MILLION, seed)
         ours, our_seconds = timed(sortal.Clusterer(random_state=seed).fit_predict, X)
         theirs, their_seconds = timed(EVoC().fit_predict, X)
-        known = np.flatnonzero(theirs >= 0)[:100_000]  # noise takes the nearest one's label
+        known = np.flatnonzero(theirs >= 0)[:20_000]  # noise takes the nearest one's label
         theirs[theirs < 0] = theirs[known][search(X[theirs < 0], X[known], 1).rows[:, 0]]
         scores = (100 * adjusted_rand_score(y, labels) for labels in (ours, theirs))
         yield [seed, *scores, our_seconds, their_seconds]

@@ -1,3 +1,4 @@
+import gc
 import json
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
@@ -18,6 +19,12 @@ TOPICS = {
     "space": "rocket orbit planet comet launch lunar crater telescope",
     "music": "violin chord melody tempo choir concert rhythm piano",
 }
+
+
+def pytest_collection_finish():
+    """Spare the collector the objects of torch and scikit-learn, as the command does."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

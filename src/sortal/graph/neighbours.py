@@ -113,13 +113,15 @@ def _search(queries: Tensor, references: Tensor, k: int) -> tuple[Tensor, Tensor
         lengths = pad(lengths, (0, -len(lengths) % 128), value=torch.inf)
         references = pad(references, (0, 0, 0, -len(references) % 128))
     references *= -2
-    rows, distances = [], []
-    for block in queries.split(max(32, BLOCK // len(references) // 32 * 32)):
-        product = nn.functional.linear if is_small else linear
-        scores, found = _smallest(product(block, references, lengths), k)
-        rows.append(found)
-        distances.append(scores + block.square().sum(dim=1, keepdim=True))
-    return torch.cat(rows)[:n], torch.cat(distances)[:n].clamp(min=0).sqrt()
+    # Small results that piled up between the large scores would keep their memory from reuse.
+    rows = torch.empty(len(queries), k, dtype=torch.int64)
+    squares, size = queries.new_empty(len(queries), k), max(32, BLOCK // len(references) // 32 * 32)
+    product = nn.functional.linear if is_small else linear
+    for start in range(0, len(queries), size):
+        block = queries[own := slice(start, start + size)]
+        scores, rows[own] = _smallest(product(block, references, lengths), k)
+        torch.add(scores, block.square().sum(dim=1, keepdim=True), out=squares[own])
+    return rows[:n], squares[:n].clamp_(min=0).sqrt_()
 
 
 def _smallest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
