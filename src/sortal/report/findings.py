@@ -22,6 +22,7 @@ from sortal.types import Floats, Ints
 
 MAX_SHOWN = 1_000_000  # items; of more, about N_SHOWN are drawn, and FROM_A_LEAF of any small leaf
 N_SHOWN, FROM_A_LEAF = 200_000, 50
+N_STRANGEST = 500  # items that are always among those
 SAMPLE = 20_000  # items that names and examples come from
 LEVELS = [2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64, 80, 100, 128, 160, 200, 250]
 TYPICAL, BORDERLINE = 8, 4
@@ -79,6 +80,8 @@ class Findings:
             self.rows = np.flatnonzero(
                 self._trainer.rng.random(len(kept)) < chances[self.all.leaves]
             )
+            strangest = self.all.distance.argpartition(-N_STRANGEST)[-N_STRANGEST:]
+            self.rows = np.union1d(self.rows, strangest)
             self.survey = model.survey(Reading(None, self.reading.reader, items[self.rows]))
         self.exhibits = Exhibits.of(self.reading, show, self.rows)
         self._ticket = self._draw_tickets()
