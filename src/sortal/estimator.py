@@ -23,6 +23,7 @@ from sortal.encoders.pretrained import Work
 from sortal.inputs.items import ArrayReader, hash_rows, in_runs
 from sortal.inputs.reading import Reader, Reading, as_parquet, each_part, fit_reader, read
 from sortal.inputs.schema import Schema
+from sortal.threads import yield_cores_when_crowded
 from sortal.training import Trainer, choose_device
 from sortal.types import Items, State
 from sortal.workers import find_team, first_then_others
@@ -172,6 +173,7 @@ def in_blocks(
     that an item's answer does not depend on its company. `like` is the shape of a row's answer,
     where that is what takes the memory.
     """
+    yield_cores_when_crowded()
     n = items.shape[0]
     shape = like or (items.shape[1:] if isinstance(items, np.ndarray) else ())
     row_size = math.prod(shape) * (IMAGE_GROWTH if len(shape) > 1 else 1)

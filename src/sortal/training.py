@@ -22,6 +22,7 @@ from tqdm.auto import tqdm
 from sortal import workers
 from sortal.checkpoints import Checkpoint
 from sortal.nn.networks import initialise
+from sortal.threads import yield_cores_when_crowded
 from sortal.types import State
 
 Batch = TypeVar("Batch")
@@ -93,6 +94,7 @@ class Trainer:
         checkpoint: Checkpoint | None = None,
         alone: bool = False,
     ) -> None:
+        yield_cores_when_crowded()
         self.device, self.checkpoint = choose_device(device), checkpoint
         self.team = None if alone else workers.find_team(self.device)
         self.verbose = verbose and (self.team is None or self.team.rank == 0)
