@@ -57,7 +57,7 @@ def first_step(fit, patch):
         found.append(torch.cat([one.flatten() for one in gradients]))
 
     patch(torch.backends.cudnn, "allow_tf32", False)
-    patch(training, "has_bfloat16", lambda _: False)
+    patch(training, "uses_bfloat16", lambda _: False)
     patch(training, "adam", record)
     patch(training.Trainer, "train", train_once)
     patch(torch.nn.functional, "linear", lambda x, *r: seen.append(x.numel()) or linear(x, *r))

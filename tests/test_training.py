@@ -65,9 +65,9 @@ def test_divergence_names_the_term(trainer):
         trainer.train([update], itertools.count(), 100, "")
 
 
-@pytest.mark.parametrize(("native", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
-def test_precision_follows_the_hardware(trainer, monkeypatch, native, dtype):
-    monkeypatch.setattr(training, "has_bfloat16", lambda _: native)
+@pytest.mark.parametrize("precision", ["bfloat16", "float32"])
+def test_either_precision_can_be_forced(trainer, monkeypatch, precision):
+    monkeypatch.setenv("SORTAL_PRECISION", precision)
     weight, seen = torch.ones(2, 2, requires_grad=True), []
 
     def terms(_):
@@ -76,7 +76,7 @@ def test_precision_follows_the_hardware(trainer, monkeypatch, native, dtype):
 
     with torch.no_grad():
         trainer.train([Update([weight], terms, Adam(0.1))], itertools.count(), 1, "")
-    assert seen == [dtype]
+    assert seen == [getattr(torch, precision)]
     assert (weight < 1).all()
 
 
@@ -98,3 +98,13 @@ def test_batches_are_whole_and_do_not_repeat_rows_within_a_pass(trainer):
 def test_an_absent_device_is_named():
     with pytest.raises(ValueError, match=r"no device 'cuda:99' here\. Choose from auto, cpu"):
         Trainer(device="cuda:99")
+
+
+@pytest.mark.parametrize("is_native", [True, False])
+def test_precision_follows_the_hardware(monkeypatch, is_native):
+    monkeypatch.delenv("SORTAL_PRECISION", raising=False)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": is_native})
+    assert training.uses_bfloat16(torch.device("cpu")) == is_native
+    monkeypatch.setenv("SORTAL_PRECISION", "half")
+    with pytest.raises(ValueError, match="auto, float32 or bfloat16"):
+        training.uses_bfloat16(torch.device("cpu"))

@@ -7,6 +7,7 @@ precision, randomness, progress, checkpoints, other workers and the check for di
 import hashlib
 import itertools
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -167,7 +168,7 @@ class Trainer:
         a resumed fit ends as an unbroken one.
         """
         optimisers = [_Optimiser(one.parameters, one.optimiser, self.team) for one in updates]
-        precision = torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device))
+        precision = torch.autocast(self.device.type, torch.bfloat16, uses_bfloat16(self.device))
         state = [*self._parts.buffers(), *(tensor for one in optimisers for tensor in one.state())]
         bar = self._count(self._resume(state), n_steps, label, unit="step")
         was_digesting, self._is_digesting = self._is_digesting, False  # batches are not counted
@@ -301,11 +302,16 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware multiplies bfloat16 itself. Emulation is slower than float32."""
+def uses_bfloat16(device: torch.device) -> bool:
+    """Follow `SORTAL_PRECISION`, or else the hardware: emulated bfloat16 is slower than float32."""
+    precision = os.environ.get("SORTAL_PRECISION") or "auto"
+    if precision not in ("auto", "float32", "bfloat16"):
+        raise ValueError(f"SORTAL_PRECISION must be auto, float32 or bfloat16; got {precision!r}.")
+    if precision != "auto":
+        return precision == "bfloat16"
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def as_tensor(array: NDArray[Any]) -> Tensor:

@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from sortal.messages import first_line
-from sortal.training import has_bfloat16
+from sortal.training import uses_bfloat16
 from sortal.types import Floats
 
 FILES = ["*.json", "model*.safetensors"]
@@ -81,7 +81,7 @@ def load_network(folder: Path, device: torch.device, takes: str) -> Any:
     try:
         network, loading = AutoModel.from_pretrained(
             folder,
-            dtype=torch.bfloat16 if has_bfloat16(device) else torch.float32,
+            dtype=torch.bfloat16 if uses_bfloat16(device) else torch.float32,
             use_safetensors=True,
             trust_remote_code=False,
             attn_implementation="eager",  # quick on short inputs, and never a downloaded kernel
