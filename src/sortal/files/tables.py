@@ -54,7 +54,7 @@ def read_table(
         ) from error
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
-    return pl.DataFrame(_unescape(column) for column in table)
+    return pl.DataFrame([_unescape(column) for column in table])
 
 
 def to_csv(table: pl.DataFrame, decimals: int | None = 4, has_heading: bool = True) -> bytes:

@@ -246,7 +246,7 @@ def _all_numbers(table: pl.DataFrame) -> NDArray[Any]:
     mark = decimal_mark(table)
     if len(vectors := [cells for cells in table if cells.dtype == pl.List]) == 1:
         return np.array(vectors[0].to_list())
-    numbers = pl.DataFrame(parse(cells, Column(cells.name, "number"), mark) for cells in table)
+    numbers = pl.DataFrame([parse(cells, Column(cells.name, "number"), mark) for cells in table])
     if words := [quoted(c.name) for c in numbers if c.count() < filled(table[c.name]).count()]:
         raise ValueError(
             f"The model was fitted on numbers, and {listing(words)} holds other things."

@@ -117,7 +117,7 @@ class RowReader(Schema):
     def frame(self, numbers: Floats) -> pl.DataFrame:
         """Return the rows that these numbers stand for."""
         parts = np.split(numbers, np.cumsum(self._widths)[:-1], axis=1)
-        return pl.DataFrame(one.column(part) for one, part in zip(self.cells, parts, strict=True))
+        return pl.DataFrame([one.column(part) for one, part in zip(self.cells, parts, strict=True)])
 
     def table(self, numbers: Floats) -> Any:
         """As `frame`, in the kind of table that the fit was given."""

@@ -44,9 +44,11 @@ class Schema:
         require_columns(table, self.names(*FEATURES))
         mark = decimal_mark(table) or self.mark
         return pl.DataFrame(
-            parse(table[column.name], ordered(column, table[column.name]), mark)
-            for column in self.columns
-            if column.role in FEATURES
+            [
+                parse(table[column.name], ordered(column, table[column.name]), mark)
+                for column in self.columns
+                if column.role in FEATURES
+            ]
         )
 
 

@@ -56,7 +56,7 @@ class LogReader(Schema):
             return given
         require_columns(table := as_log(given), names := self.names("value"))
         mark = decimal_mark(table) or self.mark
-        return pl.DataFrame(_values(table[name], mark) for name in names).to_numpy()
+        return pl.DataFrame([_values(table[name], mark) for name in names]).to_numpy()
 
     @classmethod
     def read_first(
@@ -81,7 +81,7 @@ class LogReader(Schema):
         _check_strides(strides, times, clock)
 
         places = strides.cumsum().astype(np.int64) - 1
-        values = pl.DataFrame(_values(table[name], mark) for name in self.names("value"))
+        values = pl.DataFrame([_values(table[name], mark) for name in self.names("value")])
         steps = _average(values.to_numpy()[rows], places)
         latest = places.searchsorted(everywhere := np.arange(len(steps)), "right") - 1
 
