@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sortal.plans.roadmap import shortest_way
+from sortal.plan.roadmap import shortest_way
 
 SPECTRAL_SAMPLE = 8000
 

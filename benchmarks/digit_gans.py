@@ -11,10 +11,10 @@ from torch import nn
 from torch.nn.functional import softplus
 
 from sortal import GAN, ElasticInfoGAN, InfoGAN
-from sortal.generators.intensities import Intensities
+from sortal.generate.pixels import PixelCodec
+from sortal.generate.scores import N_SAMPLES, ReferenceClassifier
 from sortal.metrics import clustering_accuracy
-from sortal.report.judge import N_SAMPLES, Judge
-from sortal.training import Trainer
+from sortal.nn.training import Trainer
 
 SCORES = ["Fréchet distance", "NMI", "ENT", "prior RMSE"]
 PUBLISHED = {"n_clusters": 10, "distortion": 0, "start": "random"}
@@ -79,7 +79,7 @@ def main():
     options = parser.parse_args()
     X, y = load_images("mnist", options.data)
     X, y, test, answers = X[:60_000], y[:60_000], X[60_000:], y[60_000:]
-    judge = Judge.fit(Intensities.fit(X), X, y, Trainer())
+    judge = ReferenceClassifier.fit(PixelCodec.fit(X), X, y, Trainer())
     print(f"The classifier is right on {(judge.classify(test) == answers).mean():.2%} of tests.")
     print(f"Their Fréchet distance is {judge.distance(X, test):.1f}.\n")
     seeds, steps = range(options.seeds), {"n_steps": options.steps}

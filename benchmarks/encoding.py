@@ -8,13 +8,14 @@ from common import arguments, print_table, timed
 from sentence_transformers import SentenceTransformer
 
 from sortal import read_table
-from sortal.encoders.pretrained import Pretrained, Work
-from sortal.encoders.sentences import DEFAULT, SentenceEncoder
-from sortal.training import choose_device
+from sortal.nn.training import choose_device
+from sortal.preprocessing.base import Runtime
+from sortal.preprocessing.encoders.pretrained import Pretrained
+from sortal.preprocessing.encoders.texts import DEFAULT, SentenceEncoder
 
 
 def ours(texts):
-    return SentenceEncoder(Pretrained.find(DEFAULT, "tfidf"))(texts, Work(choose_device("auto")))
+    return SentenceEncoder(Pretrained.find(DEFAULT, "tfidf"))(texts, Runtime(choose_device("auto")))
 
 
 def theirs(texts, **model_kwargs):

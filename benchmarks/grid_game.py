@@ -12,11 +12,11 @@ import torch
 from common import arguments, print_table, timed
 
 from sortal import TDVAE, datasets
-from sortal.states.forms import Frames
-from sortal.states.gaussians import GaussianHead
-from sortal.states.learning import Recipe, build, describe_update
-from sortal.states.windows import Windows
-from sortal.training import Trainer
+from sortal.forecast.codecs import FrameCodec
+from sortal.forecast.gaussians import GaussianHead
+from sortal.forecast.training import TDVAEConfig, build, describe_update
+from sortal.forecast.windows import Windows
+from sortal.nn.training import Trainer
 
 N_STEPS, ONE = 1500, torch.ones(1)
 
@@ -40,9 +40,9 @@ def filtering(network, filtering_head, summaries, generator):
 
 def baseline(encode, training, test, seed):
     trainer, recordings = Trainer(seed, "cpu"), TDVAE().read(training, fitting=True)
-    form = Frames.fit(recordings, trainer.rng)
+    form = FrameCodec.fit(recordings, trainer.rng)
     windows = Windows.over(recordings, form, None, 1)
-    recipe = replace(Recipe.suiting(windows), n_steps=N_STEPS)
+    recipe = replace(TDVAEConfig.suiting(windows), n_steps=N_STEPS)
     network, size = build(windows, recipe, trainer), recipe.state_size
     head = GaussianHead(size + 2 * recipe.belief_size, recipe.width, size, 2, gain=0.5)
     parts = torch.nn.ModuleList([network, trainer.start(head)])

@@ -5,9 +5,9 @@ from common import arguments, print_table, timed
 from sklearn.neighbors import NearestNeighbors
 from suite import load
 
-from sortal.graph.neighbours import find_neighbours
-from sortal.inputs.projection import fit_projection
 from sortal.metrics import neighbour_recall
+from sortal.neighbors.search import find_neighbors
+from sortal.preprocessing.pca import fit_projection
 
 K = 15
 
@@ -15,7 +15,7 @@ K = 15
 def measure(X, seed):
     rng = np.random.default_rng(seed)
     points, _ = fit_projection(X, 64, rng)(X)
-    found, seconds = timed(find_neighbours, points, K, rng)
+    found, seconds = timed(find_neighbors, points, K, rng)
     (_, exact), exact_seconds = timed(NearestNeighbors(n_neighbors=K).fit(points).kneighbors)
     return 100 * neighbour_recall(exact, found.rows), seconds, exact_seconds
 

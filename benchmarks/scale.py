@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 from suite import large_set
 
 import sortal
-from sortal.graph.neighbours import search
+from sortal.neighbors.search import search
 
 MILLION = 10**6
 LOAD = "X = numpy.load('rows.npy', mmap_mode='r')"

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from sortal.datasets import GridMaze
-from sortal.labels.knapsack import knapsack
+from sortal.semi_supervised.knapsack import knapsack
 
 
 def subset_sum(numbers: Sequence[int], total: int) -> bool:

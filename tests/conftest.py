@@ -10,8 +10,10 @@ import torch
 from sklearn.datasets import make_blobs
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from sortal import IMSAT, Clusterer, Hasher, checkpoints, training
+from sortal import IMSAT, Clusterer, Hasher
 from sortal.cli import main
+from sortal.nn import training
+from sortal.persistence import checkpoints
 
 TINY = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 TOPICS = {

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from conftest import draw_shapes, shop, write_sentences
 from matplotlib import pyplot
 from PIL import Image
 
 import sortal
 from sortal.cli import main
 from sortal.cli.parser import build_parser
-from sortal.encoders import photos, sentences
-from sortal.training import Trainer
+from sortal.nn.training import Trainer
+from sortal.preprocessing.encoders import images, texts
+from tests.conftest import draw_shapes, shop, write_sentences
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -73,10 +73,10 @@ def files(tmp_path_factory):
 @pytest.fixture
 def workplace(files, bert, dino, monkeypatch):
     shutil.copytree(files, ".", dirs_exist_ok=True)
-    monkeypatch.setattr(sentences, "DEFAULT", str(bert))
-    monkeypatch.setattr(photos, "DEFAULT", str(dino))
-    monkeypatch.setattr("sortal.generators.base.N_PICTURES", 1)
-    monkeypatch.setattr("sortal.report.judge.N_SAMPLES", 100)
+    monkeypatch.setattr(texts, "DEFAULT", str(bert))
+    monkeypatch.setattr(images, "DEFAULT", str(dino))
+    monkeypatch.setattr("sortal.generate.base.N_PICTURES", 1)
+    monkeypatch.setattr("sortal.generate.scores.N_SAMPLES", 100)
     train = Trainer.train
 
     def briefly(trainer, updates, batches, n_steps, label, **options):

@@ -5,19 +5,19 @@ import numpy as np
 import onnxruntime
 import polars as pl
 import pytest
-from conftest import draw_shapes, refusal, results, run, small_hasher, small_imsat
 from scipy import sparse
 from sklearn.datasets import make_blobs
 
 from sortal import Clusterer, FewLabelClassifier, export_onnx
+from tests.conftest import draw_shapes, refusal, results, run, small_hasher, small_imsat
 
 
 @pytest.fixture(autouse=True)
 def short_fits(monkeypatch):
-    monkeypatch.setattr("sortal.kinds.images.MIN_STEPS", 10)
-    monkeypatch.setattr("sortal.kinds.head.MIN_STEPS", 50)
-    monkeypatch.setattr("sortal.labels.students.IMAGE_STEPS", (10, 10))
-    monkeypatch.setattr("sortal.labels.students.POINT_STEPS", (50, 50))
+    monkeypatch.setattr("sortal.cluster.images.MIN_STEPS", 10)
+    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 50)
+    monkeypatch.setattr("sortal.semi_supervised.distillation.IMAGE_STEPS", (10, 10))
+    monkeypatch.setattr("sortal.semi_supervised.distillation.POINT_STEPS", (50, 50))
 
 
 def session(path="model.onnx"):

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from conftest import small_hasher, small_imsat
 from sklearn.base import clone, is_classifier
 from sklearn.utils import ClassifierTags, estimator_checks, get_tags
 
@@ -18,8 +17,9 @@ from sortal import (
     InfoGAN,
     SemiSupervisedGAN,
 )
-from sortal.kinds import head
-from sortal.labels import students
+from sortal.cluster import head
+from sortal.semi_supervised import distillation
+from tests.conftest import small_hasher, small_imsat
 
 # The checks warn on purpose, and some ask for more clusters than their data can fill.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -49,7 +49,7 @@ SPARSE_CHECKS = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"
     ),
 )
 def test_estimator_checks(estimator, check, monkeypatch):
-    monkeypatch.setattr(students, "POINT_STEPS", (30, 30))
+    monkeypatch.setattr(distillation, "POINT_STEPS", (30, 30))
     monkeypatch.setattr(head, "MIN_STEPS", 3 if isinstance(estimator, FewLabelRegressor) else 40)
     if (
         check.func.__name__ in SPARSE_CHECKS

@@ -14,7 +14,8 @@ from sklearn.metrics import (
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.utils import check_array, check_consistent_length
 
-from sortal.types import Floats
+from sortal._utils.types import Floats
+from sortal.exceptions import InputError
 
 
 def clustering_accuracy(classes: ArrayLike, clusters: ArrayLike) -> float:
@@ -180,7 +181,7 @@ def _count_by_distance(
         and queries.shape[1] == gallery.shape[1]
         and all(np.isin(codes, range(256)).all() for codes in (queries, gallery))
     ):
-        raise ValueError("Codes must be rows of packed bytes, of one length, as Hasher gives them.")
+        raise InputError("Codes must be rows of packed bytes, of one length, as Hasher gives them.")
     check_consistent_length(queries, query_classes)
     check_consistent_length(gallery, classes)
     by_byte, size = gallery.T.astype(np.uint8, order="C"), 8 * gallery.shape[1] + 1

@@ -11,21 +11,22 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from PIL import Image, ImageOps
 
-from sortal.encoders.thumbnails import THUMBNAIL, webps
-from sortal.generators.base import Generative
-from sortal.generators.infogan import InfoGAN
-from sortal.generators.pictures import portray
-from sortal.generators.vae import VAE
-from sortal.kinds.clusterer import Clusterer
-from sortal.messages import drawable
-from sortal.plans.base import Planning
-from sortal.plans.pictures import draw_plan
-from sortal.report.cloud import Cloud
-from sortal.report.findings import TYPICAL, Findings
-from sortal.report.truth import Truth, diagonal_order
-from sortal.states.forms import Frames
-from sortal.states.pictures import SHOWN_FUTURES, draw_fans, draw_strips
-from sortal.states.tdvae import TDVAE
+from sortal._ground_truth import GroundTruth, diagonal_order
+from sortal._utils.messages import drawable
+from sortal.cluster.clusterer import Clusterer
+from sortal.exceptions import InputError
+from sortal.forecast.codecs import FrameCodec
+from sortal.forecast.tdvae import TDVAE
+from sortal.generate.base import GenerativeModel
+from sortal.generate.infogan import InfoGAN
+from sortal.generate.vae import VAE
+from sortal.plan.base import BasePlanner
+from sortal.preprocessing.encoders.thumbnails import THUMBNAIL, webps
+from sortal.viz.forecasts import SHOWN_FUTURES, draw_fans, draw_strips
+from sortal.viz.latent import LatentPlot
+from sortal.viz.plans import draw_plan
+from sortal.viz.samples import portray
+from sortal.viz.summary import TYPICAL, ClusterSummary
 
 __all__ = [
     "cluster_map",
@@ -44,9 +45,9 @@ MAX_ROWS = 40  # clusters, largest first
 
 def cluster_map(model: Clusterer, X: Any, *, show: Any = None, ax: Axes | None = None) -> Axes:
     """Draw the report's map: similar items lie close, and each cluster has its colour and name."""
-    findings, ax = Findings(model, X, show), _axes(ax, 8, 7)
+    findings, ax = ClusterSummary(model, X, show), _axes(ax, 8, 7)
     level, places = findings.level, findings.places
-    columns = level.columns[findings.survey.leaves]
+    columns = level.columns[findings.scores.leaves]
     size = np.clip(30_000 / len(places), 0.5, 20)
     colours = to_rgba_array(level.colours)[columns]
     ax.scatter(places[:, 0], places[:, 1], size, colours, linewidths=0, rasterized=True)
@@ -65,7 +66,7 @@ def cluster_map(model: Clusterer, X: Any, *, show: Any = None, ax: Axes | None =
 
 def sizes(model: Clusterer, X: Any, *, show: Any = None, ax: Axes | None = None) -> Axes:
     """Draw a bar for each of the largest clusters, with its name and stability."""
-    findings = Findings(model, X, show)
+    findings = ClusterSummary(model, X, show)
     table = findings.table().head(MAX_ROWS)
     colours = dict(zip(findings.level.ids, findings.level.colours, strict=True))
     ax = _axes(ax, 8, 1 + 0.28 * len(table))
@@ -79,9 +80,9 @@ def sizes(model: Clusterer, X: Any, *, show: Any = None, ax: Axes | None = None)
 
 def examples(model: Clusterer, X: Any, *, show: Any = None, ax: Axes | None = None) -> Axes:
     """Draw a row of typical pictures for each of the largest clusters."""
-    findings = Findings(model, X, show)
-    if (pictures := findings.exhibits.pictures) is None:
-        raise ValueError("There are no pictures. Give images or image files as X or as show.")
+    findings = ClusterSummary(model, X, show)
+    if (pictures := findings.display.pictures) is None:
+        raise InputError("There are no pictures. Give images or image files as X or as show.")
     branches, step = findings.level.branches[:MAX_ROWS], THUMBNAIL + 4
     sheet = Image.new("RGB", (step * TYPICAL, step * len(branches)), "white")
     for down, branch in enumerate(branches):
@@ -97,7 +98,7 @@ def examples(model: Clusterer, X: Any, *, show: Any = None, ax: Axes | None = No
 
 def confusion(classes: Any, clusters: Any, *, ax: Axes | None = None) -> Axes:
     """Count items by cluster and known class, ordered so that matches form a diagonal."""
-    truth = Truth.of(classes)
+    truth = GroundTruth.of(classes)
     ids, columns = np.unique(np.asarray(clusters), return_inverse=True)
     counts = truth.confusion(columns, len(ids))
     counts, names = counts[:, order := diagonal_order(counts)], np.array(truth.classes)[order]
@@ -117,10 +118,10 @@ def confusion(classes: Any, clusters: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def samples(model: Generative, X: Any = None) -> Figure:
+def samples(model: GenerativeModel, X: Any = None) -> Figure:
     """Draw new images, or new rows against those of `X`, on a figure of their own."""
     real = None if X is None else model.read(X).items
-    return portray(model.reader_, model.form_, real, *model.exhibit(), figure=pyplot.figure())
+    return portray(model.reader_, model.codec_, real, *model.exhibit(), figure=pyplot.figure())
 
 
 def traversal(model: InfoGAN, style: int = 0) -> Figure:
@@ -130,23 +131,23 @@ def traversal(model: InfoGAN, style: int = 0) -> Figure:
 
 def latent(model: VAE, X: Any, classes: Any = None, *, ax: Axes | None = None) -> Axes:
     """Draw items by their latent vectors, coloured by any `classes`; in 3-D if `ax` is."""
-    return Cloud.of(model, X, classes).draw(_axes(ax, 8, 7))
+    return LatentPlot.of(model, X, classes).draw(_axes(ax, 8, 7))
 
 
 def forecast(model: TDVAE, context: Any, horizon: int) -> Figure:
     """Draw fan charts of the next `horizon` steps of the first runs, or a strip of their frames."""
     recordings, horizons = model.read(context), 1 + np.arange(horizon)
     figure = pyplot.figure(layout="constrained")
-    if isinstance(form := model.world_.form, Frames):
+    if isinstance(form := model.model_.form, FrameCodec):
         futures = model.forecast(recordings, horizons, SHOWN_FUTURES)
         return draw_strips(figure, recordings, form.intensities, futures, horizons)
     return draw_fans(figure, recordings, model.quantiles(recordings, horizons))
 
 
-def plan(model: Planning, stops: Any) -> Figure:
+def plan(model: BasePlanner, stops: Any) -> Figure:
     """Draw what `model.plan` returned: a way across a map, or a strip of frames."""
     if stops is None:
-        raise ValueError("There is no plan to draw.")
+        raise InputError("There is no plan to draw.")
     return draw_plan(pyplot.figure(layout="constrained"), model, np.asarray(stops))
 
 

@@ -20,7 +20,8 @@ from PIL import Image
 from scipy import sparse
 
 import sortal
-from sortal.inputs.reading import Reading
+from sortal.io.dataset import as_dataset
+from sortal.preprocessing.base import PreparedData
 
 WAVES = np.sin(np.arange(120)[:, None] * [0.7, 1.3, 2.9, 0.11])
 KINDS = np.arange(120) % 3
@@ -58,7 +59,7 @@ def clusters(X):
 def encoded(model):
     """A pretrained encoder is not part of the file, so these questions start after it."""
     features = np.sin(np.arange(5 * 384, dtype=np.float32)).reshape(5, 384)
-    return [model.transform(Reading(None, model.reader_, features))]
+    return [model.transform(PreparedData(as_dataset(features), model.reader_, features))]
 
 
 def planned(model):
@@ -85,7 +86,7 @@ def causal(states):
 CASES = {
     "clusterer": (
         lambda: sortal.Clusterer().fit(ROWS),
-        lambda model: [*model.survey(ROWS), model.labels_, model.cut(2).predict(ROWS)],
+        lambda model: [*model._score_items(ROWS), model.labels_, model.cut(2).predict(ROWS)],
     ),
     "clusterer-table": (lambda: sortal.Clusterer(encoder="tfidf").fit(TABLE), clusters(TABLE)),
     "clusterer-pixels": (

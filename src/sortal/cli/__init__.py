@@ -8,8 +8,10 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
+from contextvars import copy_context
 from importlib import import_module
 
+from sortal._utils.messages import is_command
 from sortal.cli.parser import build_parser
 
 GC_THRESHOLD = 50_000  # new objects; reading a CSV file makes millions
@@ -25,7 +27,7 @@ def main(
         # The commands bring in torch, which --help must not wait for.
         commands = import_module(f"sortal.cli.{options.pop('module')}")
         on_loaded()
-        _run(getattr(commands, options.pop("command")), options)
+        copy_context().run(_run, getattr(commands, options.pop("command")), options)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(f"sortal: {place}{error.strerror or error}", file=sys.stderr)
@@ -60,7 +62,8 @@ def _collect_only_new_objects() -> None:
 
 
 def _run(run: Callable[..., None], options: dict[str, object]) -> None:
-    workers = import_module("sortal.workers")
+    workers = import_module("sortal.distributed.torchrun")
+    is_command.set(True)
     is_first = workers.is_first()
     workers.share_training(None if run.__name__ in SHARED else False)
     if not is_first and run.__name__ not in SHARED:

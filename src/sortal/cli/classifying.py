@@ -9,24 +9,25 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sortal.atomic import replace_files
-from sortal.bulk.answers import answer_table, decimals_for
-from sortal.bulk.columns import fitting_roles, given_roles
+from sortal._ground_truth import GroundTruth
+from sortal._utils.messages import count, quoted
 from sortal.cli import printing
 from sortal.cli.fitting import fit, unfinished
 from sortal.cli.labelling import as_numbers, read_labelled
 from sortal.cli.results import LABELS, MODEL
-from sortal.files.outputs import protect
-from sortal.files.sources import read_source
-from sortal.files.tables import to_csv
-from sortal.inputs.reading import Reading
-from sortal.labels.classifier import FewLabelClassifier
-from sortal.labels.given import labelled_rows
-from sortal.labels.regressor import FewLabelRegressor
-from sortal.labels.semisupervised import SemiSupervisedGAN
-from sortal.messages import count, quoted
-from sortal.report.classes import render_classes
-from sortal.report.truth import Truth
+from sortal.exceptions import InputError
+from sortal.io.dataset import read_dataset
+from sortal.io.outputs import protect
+from sortal.io.tables import to_csv
+from sortal.persistence.atomic import replace_files
+from sortal.preprocessing.base import PreparedData
+from sortal.semi_supervised.classifier import FewLabelClassifier
+from sortal.semi_supervised.gan import SemiSupervisedGAN
+from sortal.semi_supervised.regressor import FewLabelRegressor
+from sortal.semi_supervised.targets import labelled_rows
+from sortal.viz.classes import render_classes
+from sortal.workflows.columns import fitting_roles, given_roles
+from sortal.workflows.predictions import answer_table, decimals_for
 
 METHODS: dict[str, Any] = {
     "spread": FewLabelClassifier,
@@ -54,31 +55,33 @@ def classify(
     device: str,
 ) -> None:
     if not (label_files or label_column):
-        raise ValueError("Give --labels FILE, as sortal suggest writes it, or --label-column.")
+        raise InputError("Give --labels FILE, as sortal suggest writes it, or --label-column.")
     if method == "gan" and encoder:
-        raise ValueError("--method gan learns from the items themselves, and takes no --encoder.")
+        raise InputError("--method gan learns from the items themselves, and takes no --encoder.")
     if method == "numbers" and truth:
-        raise ValueError("--truth scores classes. To leave a column out, give --ignore.")
+        raise InputError("--truth scores classes. To leave a column out, give --ignore.")
     protect([path, *label_files], [output / name for name in (LABELS, MODEL, PAGE)])
     aside = [*filter(None, [label_column, truth]), *ignore]
-    source = read_source(path, [*filter(None, [id_column]), *aside], sheet, encoding)
-    known = Truth.of(source.column(truth)) if truth else None
-    roles = fitting_roles(source, given_roles(id_column, aside, text, role), None)
+    dataset = read_dataset(
+        path, id_column=id_column, aside=aside, sheet=sheet, encoding=encoding
+    ).load()
+    known = GroundTruth.of(dataset.column(truth)) if truth else None
+    roles = fitting_roles(dataset, given_roles(id_column, aside, text, role), None)
     output.mkdir(parents=True, exist_ok=True)
 
     settings = {"encoder": encoder} if encoder else {}
     model = METHODS[method](roles=roles, random_state=seed, device=device, **settings)
     model.set_params(verbose=sys.stderr.isatty())
     start = time.perf_counter()
-    reading, ids, _, labels = read_labelled(model, source, id_column, label_files, label_column)
-    given = _numbers(labels) if method == "numbers" else _classes(labels, reading)
+    prepared, ids, _, labels = read_labelled(model, dataset, id_column, label_files, label_column)
+    given = _numbers(labels) if method == "numbers" else _classes(labels, prepared)
     with unfinished(output) as checkpoints:
-        fit(model, reading, given, checkpoint=checkpoints)
-        table = _with_given(answer_table(model, reading, ids), given[reading.kept])
+        fit(model, prepared, given, checkpoint=checkpoints)
+        table = _with_given(answer_table(model, prepared, ids), given[prepared.kept])
         seconds = time.perf_counter() - start
         files = {
             LABELS: to_csv(table, decimals_for(model)),
-            PAGE: render_classes(path.resolve().name, table, reading),
+            PAGE: render_classes(path.resolve().name, table, prepared),
             MODEL: model.set_params(verbose=False).to_bytes(),
         }
         replace_files({output / name: content for name, content in files.items()})
@@ -87,17 +90,17 @@ def classify(
     if method != "numbers":
         printing.classes(table)
     if known:
-        printing.accuracy(known[reading.kept], table)
+        printing.accuracy(known[prepared.kept], table)
     print(f"\nWrote {', '.join(files)} to {output}. Open {output / PAGE} to check them.")
 
 
-def _classes(labels: list[str | None], reading: Reading) -> pl.Series:
-    rows = reading.kept[labelled_rows(labels, reading)]
+def _classes(labels: list[str | None], prepared: PreparedData) -> pl.Series:
+    rows = prepared.kept[labelled_rows(labels, prepared)]
     cells = pl.Series(labels, dtype=pl.String)
     classes = cells.clear(len(cells)).scatter(rows, cells[rows])
     if len(names := classes.drop_nulls().unique()) < 2:
         found = f"only the class {quoted(names[0])}" if len(names) else "no labels"
-        raise ValueError(f"Found {found}. Fill in the label column with two classes or more.")
+        raise InputError(f"Found {found}. Fill in the label column with two classes or more.")
     return classes
 
 
@@ -105,7 +108,7 @@ def _numbers(labels: list[str | None]) -> pl.Series:
     cells = pl.Series("label", labels, pl.String)
     numbers = as_numbers(cells)
     if len(words := cells.filter(numbers.is_null()).drop_nulls()):
-        raise ValueError(f"The label {quoted(words[0])} is no number, as --method numbers needs.")
+        raise InputError(f"The label {quoted(words[0])} is no number, as --method numbers needs.")
     return numbers
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from sortal.exporting import export_onnx
-from sortal.files.outputs import protect
+from sortal._utils.messages import listing, printable
+from sortal.export import export_onnx
+from sortal.io.outputs import protect
 from sortal.loading import load
-from sortal.messages import listing, printable
 
 
 def export(model_path: Path, output: Path, dtype: str | None) -> None:

@@ -8,8 +8,8 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
-from sortal import workers
-from sortal.estimator import Model
+from sortal.base import Model
+from sortal.distributed import torchrun
 
 UNFINISHED = ".unfinished"
 
@@ -17,9 +17,9 @@ UNFINISHED = ".unfinished"
 def fit(model: Model, *arguments: Any, **options: Any) -> None:
     """Fit. What follows is for the first worker alone."""
     model.fit(*arguments, **options)
-    if not workers.is_first():
+    if not torchrun.is_first():
         raise SystemExit(0)
-    workers.share_training(False)
+    torchrun.share_training(False)
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def unfinished(output: Path) -> Iterator[Path]:
         yield folder
         shutil.rmtree(folder)
     finally:
-        if workers.is_first() and folder.exists() and not any(folder.iterdir()):
+        if torchrun.is_first() and folder.exists() and not any(folder.iterdir()):
             folder.rmdir()
 
 

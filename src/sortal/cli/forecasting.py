@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from sortal.atomic import replace_files
-from sortal.checkpoints import CHECKPOINT
+from sortal._utils.messages import count, listing, quoted
 from sortal.cli.fitting import fit_and_save
 from sortal.cli.recordings import given_roles, read_for
 from sortal.cli.results import MODEL, array_bytes, keep_apart
 from sortal.cli.settings import configure
-from sortal.files.tables import to_csv
-from sortal.generators.pictures import new_figure, to_png
+from sortal.exceptions import InputError
+from sortal.forecast.codecs import FrameCodec
+from sortal.forecast.quantiles import QUANTILES
+from sortal.forecast.tdvae import MAX_HORIZON, TDVAE
+from sortal.io.tables import to_csv
 from sortal.loading import load_as
-from sortal.messages import count, listing, quoted
-from sortal.sequences.recordings import Recordings
-from sortal.states.forms import Frames
-from sortal.states.pictures import SHOWN_FUTURES, draw_fans, draw_strips
-from sortal.states.quantiles import QUANTILES
-from sortal.states.tdvae import MAX_HORIZON, TDVAE
+from sortal.persistence.atomic import replace_files
+from sortal.persistence.checkpoints import CHECKPOINT
+from sortal.preprocessing.sequences.data import SequenceData
+from sortal.viz.forecasts import SHOWN_FUTURES, draw_fans, draw_strips
+from sortal.viz.samples import new_figure, to_png
 
 TABLE, ARRAY, PICTURE = "forecast.csv", "forecast.npy", "forecast.png"
 N_SAMPLES, MOST_AHEAD = 1000, 40  # by default
@@ -47,11 +48,11 @@ def forecast(
 ) -> None:
     roles = given_roles(series, time_column, value, ignore, role)
     if model_path and (roles or settings):
-        raise ValueError(f"{model_path} is fitted already. To change how, leave out --model.")
+        raise InputError(f"{model_path} is fitted already. To change how, leave out --model.")
     if path.suffix == ".sortal":
-        raise ValueError(f"Give the recordings to go on from as INPUT, and {path} with --model.")
+        raise InputError(f"Give the recordings to go on from as INPUT, and {path} with --model.")
     if (horizon or 0) > MAX_HORIZON:
-        raise ValueError(f"The horizon can be at most {MAX_HORIZON:,}.")
+        raise InputError(f"The horizon can be at most {MAX_HORIZON:,}.")
     keep_apart([path], output, [TABLE, ARRAY, PICTURE, MODEL])
 
     fresh = TDVAE(roles=roles or None, random_state=seed, device=device)
@@ -61,13 +62,13 @@ def forecast(
         model = configure(fresh, dict(settings), "TDVAE")
     recordings = read_for(model, path, sheet, encoding, fitting=not model_path)
     if quantiles and recordings.are_frames:
-        raise ValueError("--quantiles is for measurements. Frames are forecast as samples.")
+        raise InputError("--quantiles is for measurements. Frames are forecast as samples.")
     if not model_path:
         fit_and_save(model, recordings, output / MODEL, output / CHECKPOINT)
         _print_seasons(model, recordings)
 
     horizons = 1 + np.arange(horizon or min(MOST_AHEAD, 1 + recordings.usual_length // 4))
-    if isinstance(form := model.world_.form, Frames):
+    if isinstance(form := model.model_.form, FrameCodec):
         futures = model.forecast(recordings, horizons, n_samples or SHOWN_FUTURES, seed)
         figure = draw_strips(new_figure(), recordings, form.intensities, futures, horizons)
         files = {ARRAY: array_bytes(futures)}
@@ -82,7 +83,7 @@ def forecast(
     print(f"Wrote {listing(files)} to {output}, for {count(len(horizons), 'step')} ahead.")
 
 
-def _print_seasons(model: TDVAE, recordings: Recordings) -> None:
+def _print_seasons(model: TDVAE, recordings: SequenceData) -> None:
     for period in np.unique(model.seasons_[model.seasons_ > 0]):
         names = map(quoted, compress(recordings.columns, model.seasons_ == period))
         pattern = "a drifting level" if period == 1 else f"a season of {period} steps"

@@ -9,21 +9,22 @@ from typing import Any
 
 import polars as pl
 
-from sortal.bulk.columns import fitting_roles, given_roles, item_ids
-from sortal.bulk.feed import Feed
-from sortal.bulk.jobs import Results, results_of
+from sortal._utils.messages import count
 from sortal.cli import printing
 from sortal.cli.fitting import unfinished
-from sortal.cli.opening import items_for, open_index
-from sortal.codes import folders
-from sortal.codes.columns import Columns
-from sortal.codes.hasher import Hasher
-from sortal.codes.index import Index, KnownIdError, describe
-from sortal.files.sources import read_source
-from sortal.inputs.reading import Reading
+from sortal.cli.opening import open_index
+from sortal.exceptions import DuplicateIdError, InputError
+from sortal.io.dataset import read_dataset
 from sortal.loading import load
-from sortal.messages import count
-from sortal.report.gallery import make_previews
+from sortal.preprocessing.base import PreparedData
+from sortal.search import storage
+from sortal.search.columns import Columns
+from sortal.search.hasher import Hasher
+from sortal.search.index import Index, describe
+from sortal.viz.gallery import make_previews
+from sortal.workflows.columns import fitting_roles, given_roles
+from sortal.workflows.feed import Feed
+from sortal.workflows.jobs import Results, results_of
 
 
 def index(
@@ -46,35 +47,39 @@ def index(
     device: str,
 ) -> None:
     if bool(path) == bool(remove):
-        raise ValueError("Give either an input to add, or --remove ID.")
+        raise InputError("Give either an input to add, or --remove ID.")
     if path is None:
         _remove(output, remove)
         return
-    aside = [*filter(None, [id_column]), *ignore]
-    options: dict[str, Any] = {"aside": aside, "sheet": sheet, "encoding": encoding}
-    source, whole = read_source(path, **options, streams=True), None
+    options: dict[str, Any] = {
+        "id_column": id_column,
+        "text": text,
+        "aside": ignore,
+        "sheet": sheet,
+        "encoding": encoding,
+    }
+    dataset, whole = read_dataset(path, **options), None
     start = time.perf_counter()
-    with folders.lock(output), unfinished(output) as work:
-        if (output / folders.MANIFEST).exists():
+    with storage.lock(output), unfinished(output) as work:
+        if (output / storage.MANIFEST).exists():
             moved = encoder if encoder and Path(encoder).is_dir() else None
             index = open_index(output, moved, device)
             roles = given_roles(None, ignore, [], role)
             _require_same(index, output, n_bits, codes_only, None if moved else encoder, roles)
-            items_for(index, source.part(slice(0, 1)), id_column, text)
             reader = index.hasher.reader_
         else:
-            given = fitting_roles(source, given_roles(id_column, ignore, text, role), None)
+            given = fitting_roles(dataset, given_roles(id_column, ignore, text, role), None)
             hasher = Hasher(n_bits or 64, roles=given, encoder=encoder, random_state=seed)
             hasher.set_params(device=device, verbose=sys.stderr.isatty())
             index = Index(hasher, codes_only=codes_only)
-            whole, text = hasher.read(source.items, fitting=True), ()
+            whole = hasher.read(dataset, fitting=True)
             printing.roles(reader := whole.reader)
-        n_before, ids = len(index), item_ids(source, id_column, reader, index.hasher.roles)
+        n_before, ids = len(index), reader.ids(dataset, index.hasher.roles)
         ids = _checked(index, ids, prefix)
-        folders.sweep(output, index._stack.segments)
+        storage.sweep(output, index._stack.segments)
         if whole:
             index.hasher.fit(whole, checkpoint=work)
-        feed = Feed(index.hasher, path, options, id_column, text, whole, source)
+        feed = Feed(index.hasher, path, options, whole, dataset)
         task = _codes if index.codes_only else _everything
         with results_of(task, feed, work / "parts", ray) as parts:
             _add(index, feed, parts, ids, replace, output)
@@ -83,7 +88,7 @@ def index(
 
     printing.skipped(parts.skipped)
     n_added, n_bytes = len(index) - n_before, sum(f.stat().st_size for f in output.glob("*.sortal"))
-    if n_known := len(source) - len(parts.skipped) + len(source.skipped) - n_added:
+    if n_known := len(dataset) - len(parts.skipped) + len(dataset.skipped) - n_added:
         print(f"{'Replaced' if replace else 'Already in the index:'} {count(n_known, 'item')}.")
     print(
         f"Added {count(n_added, 'item')} in {time.perf_counter() - start:.1f} s. The index in "
@@ -92,8 +97,8 @@ def index(
 
 
 def _remove(folder: Path, ids: Sequence[str]) -> None:
-    folders.find_manifest(folder)  # before the lock makes the folder
-    with folders.lock(folder):
+    storage.find_manifest(folder)  # before the lock makes the folder
+    with storage.lock(folder):
         index = load(folder)
         n_before = len(index)
         index.remove(ids).save(folder)
@@ -117,7 +122,7 @@ def _require_same(
         "--role or --ignore": any(not r.startswith(held.get(name, "ignore")) for name, r in roles),
     }
     for option in filter(differs.get, differs):
-        raise ValueError(
+        raise InputError(
             f"{folder} holds an index that was made without this {option}. Leave it out to extend "
             "that index, or give -o another folder."
         )
@@ -129,18 +134,18 @@ def _checked(index: Index, ids: pl.Series, prefix: str) -> pl.Series:
         return ids
     texts = ids.cast(pl.String).fill_null("")
     for row in (texts == "").arg_true():
-        raise ValueError(f"Data row {row + 1} has no id. Fill it in, or choose another --id.")
+        raise InputError(f"Data row {row + 1} has no id. Fill it in, or choose another --id.")
     index.check_new_ids(prefix + texts, len(texts))
     return prefix + texts
 
 
-def _codes(hasher: Hasher, reading: Reading, ids: pl.Series) -> Columns:
-    return describe(hasher, reading, codes_only=True)
+def _codes(hasher: Hasher, prepared: PreparedData, ids: pl.Series) -> Columns:
+    return describe(hasher, prepared, codes_only=True)
 
 
-def _everything(hasher: Hasher, reading: Reading, ids: pl.Series) -> Columns:
-    previews = make_previews(reading)
-    return describe(hasher, reading, previews=previews if any(previews) else None)
+def _everything(hasher: Hasher, prepared: PreparedData, ids: pl.Series) -> Columns:
+    previews = make_previews(prepared)
+    return describe(hasher, prepared, previews=previews if any(previews) else None)
 
 
 def _add(
@@ -156,11 +161,11 @@ def _add(
     try:
         add(ids)
         return
-    except KnownIdError as error:
+    except DuplicateIdError:
         if ids.dtype == pl.String:
-            raise ValueError(f"{error.fact} Give --prefix to add, or --replace.") from error
+            raise
     first = str(index.search(feed.read(slice(0, 1)), 1)[0].item())
-    with suppress(KnownIdError):
+    with suppress(DuplicateIdError):
         if not index.codes_only and first.isdecimal() and int(first) < 2**32:
             add(ids + int(first))
             return

@@ -8,25 +8,26 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sortal.checkpoints import CHECKPOINT
+from sortal._utils.messages import count, listing, quoted
 from sortal.cli import recordings as inputs
 from sortal.cli.fitting import fit_and_save
 from sortal.cli.results import MODEL, array_bytes, keep_apart, remove_files, write_files
 from sortal.cli.settings import configure
-from sortal.files.folders import IMAGES
-from sortal.files.tables import to_csv
-from sortal.generators.pictures import new_figure, to_png
+from sortal.exceptions import InputError, NoWayError
+from sortal.io.folders import IMAGES
+from sortal.io.tables import to_csv
 from sortal.loading import load_as
-from sortal.messages import count, listing, quoted
-from sortal.plans.base import NoWayError, Planning
-from sortal.plans.causal import CausalInfoGAN
-from sortal.plans.ends import read_end
-from sortal.plans.pictures import draw_plan, frame_bytes
-from sortal.plans.planner import Planner
-from sortal.sequences.films import holds_films
-from sortal.sequences.reading import column_names
+from sortal.persistence.checkpoints import CHECKPOINT
+from sortal.plan.base import BasePlanner
+from sortal.plan.causal import CausalInfoGAN
+from sortal.plan.endpoints import read_end
+from sortal.plan.planner import Planner
+from sortal.preprocessing.sequences.frames import holds_frames
+from sortal.preprocessing.sequences.reading import column_names
+from sortal.viz.plans import draw_plan, frame_bytes
+from sortal.viz.samples import new_figure, to_png
 
-METHODS: dict[str, type[Planning]] = {"planner": Planner, "infogan": CausalInfoGAN}
+METHODS: dict[str, type[BasePlanner]] = {"planner": Planner, "infogan": CausalInfoGAN}
 TABLE, ARRAY, PICTURE, FRAMES = "plan.csv", "plan.npy", "plan.png", "steps"
 OWN = rf"plan\.(csv|npy|png)|{FRAMES}/step-\d{{4,}}\.png"
 
@@ -51,16 +52,16 @@ def plan(
     roles = inputs.given_roles(series, time_column, value, ignore, role)
     is_saved = path.suffix == ".sortal"
     if is_saved and (method or roles or settings):
-        raise ValueError(f"{path} is fitted already. To change how, give the recordings instead.")
+        raise InputError(f"{path} is fitted already. To change how, give the recordings instead.")
     if (start is None) != (goal is None) or (is_saved and start is None):
-        raise ValueError("Give both --start and --goal.")
+        raise InputError("Give both --start and --goal.")
     texts = [] if start is None or goal is None else [start, goal]
     given = [path, *filter(_is_path, map(Path, texts))]
     keep_apart(given, output, [TABLE, ARRAY, PICTURE, *[MODEL] * (not is_saved)], FRAMES)
     ends = [_parse(text, encoding) for text in texts]
 
     if is_saved:
-        model = load_as(path, Planning, "makes no plans")
+        model = load_as(path, BasePlanner, "makes no plans")
     else:
         method = method or "planner"
         fresh = METHODS[method](roles=roles or None, random_state=seed, device=device)
@@ -90,7 +91,7 @@ def _is_path(path: Path) -> bool:
 def _parse(text: str, encoding: str | None) -> Any:
     """Return a start or a goal from its file, or from values such as 0.5,1 or x=0.5,y=1."""
     if _is_path(path := Path(text)):
-        if holds_films(path) or path.suffix.lower() in IMAGES:
+        if holds_frames(path) or path.suffix.lower() in IMAGES:
             return path
         return inputs.read_sequences(path, None, encoding)[0]
     values = text.strip("()[] ")
@@ -100,12 +101,12 @@ def _parse(text: str, encoding: str | None) -> Any:
     try:
         return np.array(" ".join(parts).split(), float)
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"{quoted(text)} is neither a file nor values, such as 0.5,-1 or x=0.5,y=-1."
         ) from None
 
 
-def _files(model: Planning, stops: NDArray[Any]) -> dict[str, bytes]:
+def _files(model: BasePlanner, stops: NDArray[Any]) -> dict[str, bytes]:
     if stops.ndim > 2:
         frames = enumerate(frame_bytes(stops))
         images = {f"{FRAMES}/step-{step:04}.png": to_png(frame) for step, frame in frames}

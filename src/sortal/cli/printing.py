@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from sortal.inputs.items import ArrayReader
-from sortal.inputs.reading import Reader
-from sortal.inputs.schema import Schema
-from sortal.messages import count, printable
-from sortal.report.findings import Findings
-from sortal.report.gallery import Row, words
-from sortal.report.truth import Truth, diagonal_order
-from sortal.types import Floats
+from sortal._ground_truth import GroundTruth, diagonal_order
+from sortal._utils.messages import count, printable
+from sortal._utils.types import Floats
+from sortal.preprocessing.base import Reader
+from sortal.viz.gallery import Row, words
+from sortal.viz.summary import ClusterSummary
 
 SHOWN = 15  # clusters, classes or files
 SHOWN_ROWS = 5  # of a gallery
@@ -19,12 +17,12 @@ SHOWN_ROWS = 5  # of a gallery
 
 def roles(reader: Reader) -> None:
     """Say how the items are read."""
-    if isinstance(reader, Schema):
+    if reader.kind == "table":
         print("Columns by role (to change one: --role COLUMN=ROLE)")
         for role, names in reader.summary():
             print(f"  {role:10}{printable(names, 2000)}")
         print(flush=True)
-    elif not isinstance(reader, ArrayReader):
+    elif reader.kind == "images":
         print(f"Photos are read as {reader}.\n", flush=True)
 
 
@@ -69,7 +67,7 @@ def classes(table: pl.DataFrame) -> None:
         print("give sortal suggest the ones that you have.")
 
 
-def accuracy(truth: Truth, table: pl.DataFrame) -> None:
+def accuracy(truth: GroundTruth, table: pl.DataFrame) -> None:
     """Score the items that `classify` labelled itself, where their class is known."""
     rows = (truth.codes >= 0) & ~table["given"].to_numpy()
     if rows.any():
@@ -106,7 +104,7 @@ def rows(gallery: Sequence[Row], n_rows: int) -> None:
         print(f"These are the first {SHOWN_ROWS} of {n_rows:,}. -o DIR writes all.")
 
 
-def scores(truth: Truth, findings: Findings) -> None:
+def scores(truth: GroundTruth, findings: ClusterSummary) -> None:
     """Score the clusters, and show the confusion table if it is small."""
     level = findings.level
     columns = level.columns[findings.all.leaves]

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sortal.files.arrays import load_arrays
-from sortal.files.folders import holds_table
-from sortal.files.sources import read_source
-from sortal.messages import count, listing, quoted
-from sortal.sequences.base import SequenceModel
-from sortal.sequences.films import holds_films
-from sortal.sequences.recordings import Recordings
+from sortal._utils.messages import count, listing, quoted
+from sortal.exceptions import InputError
+from sortal.io.arrays import load_arrays
+from sortal.io.dataset import read_dataset
+from sortal.io.folders import holds_table
+from sortal.preprocessing.sequences.data import SequenceData
+from sortal.preprocessing.sequences.frames import holds_frames
+from sortal.sequence_model import SequenceModel
 
 ENDS = "ends"
 
@@ -33,18 +34,20 @@ def given_roles(
 
 def read_sequences(path: Path, sheet: str | None, encoding: str | None) -> tuple[Any, Any]:
     """Return the sequences as a model takes them, and any ends of their episodes."""
-    if holds_films(path) and not (path.is_dir() and holds_table(path)):
+    if holds_frames(path) and not (path.is_dir() and holds_table(path)):
         return path, None
     if path.suffix.lower() not in (".npy", ".npz"):
-        source = read_source(path, (), sheet, encoding)
-        return source.columns if source.is_table else pl.DataFrame({"value": source.items}), None
+        dataset = read_dataset(path, sheet=sheet, encoding=encoding).load()
+        return dataset.items.rename(
+            {"text": "value"}
+        ) if dataset.kind == "texts" else dataset.items, None
     arrays = load_arrays(path)
     ends = arrays.pop(ENDS, None)
     if "X" in arrays or len(arrays) == 1:
         return arrays.get("X", next(iter(arrays.values()))), ends
     if ends is None and all(name.startswith("arr_") for name in arrays):  # savez(path, *runs)
         return list(arrays.values()), None
-    raise ValueError(
+    raise InputError(
         f"{path} holds {listing(map(quoted, arrays))}. Call the sequences X, and the ends of any "
         f"episodes {ENDS}."
     )
@@ -52,7 +55,7 @@ def read_sequences(path: Path, sheet: str | None, encoding: str | None) -> tuple
 
 def read_for(
     model: SequenceModel, path: Path, sheet: str | None, encoding: str | None, *, fitting: bool
-) -> Recordings:
+) -> SequenceData:
     """Read the recordings, and say how."""
     model.set_params(verbose=sys.stderr.isatty())
     sequences, ends = read_sequences(path, sheet, encoding)

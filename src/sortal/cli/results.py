@@ -10,14 +10,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sortal.atomic import Content, replace_files
-from sortal.bulk.answers import label_table
-from sortal.files.outputs import protect, table_file
-from sortal.files.sources import Source
-from sortal.files.tables import to_csv
-from sortal.inputs.parquet import PART_ROWS
-from sortal.inputs.reading import Reading
-from sortal.report.findings import Findings
+from sortal.exceptions import InputError
+from sortal.io.outputs import protect, table_file
+from sortal.io.parquet import PART_ROWS
+from sortal.io.tables import to_csv
+from sortal.persistence.atomic import Content, replace_files
+from sortal.viz.summary import ClusterSummary
+from sortal.workflows.predictions import label_table
 
 REPORT, MODEL = "report.html", "model.sortal"
 LABELS, CLUSTERS, SKIPPED = "labels.csv", "clusters.csv", "skipped.csv"
@@ -32,7 +31,7 @@ def keep_apart(
     for path in inputs:
         given, folder = path.resolve(), output.resolve()
         if folder.is_relative_to(given) or (images and given.is_relative_to(folder / images)):
-            raise ValueError(
+            raise InputError(
                 f"The results would get among the files of {path}. Give -o another place."
             )
 
@@ -61,14 +60,8 @@ def array_bytes(array: NDArray[Any]) -> bytes:
     return content.getvalue()
 
 
-def skipped_files(source: Source, reading: Reading) -> dict[str, str]:
-    """Why each file that is no item, or cannot be read, is not among the results."""
-    unread = {source.column("id")[row]: reason for row, reason in reading.skipped.items()}
-    return dict(sorted((source.skipped | unread).items()))
-
-
 def write_results(
-    folder: Path, findings: Findings, ids: pl.Series, page: bytes, skipped: Mapping[str, str]
+    folder: Path, findings: ClusterSummary, ids: pl.Series, page: bytes, skipped: Mapping[str, str]
 ) -> list[str]:
     """Write all of a fit's files or none, and return their names."""
     labels = label_table(ids, *findings.all[:3]).iter_slices(PART_ROWS)

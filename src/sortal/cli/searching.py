@@ -9,18 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from sortal.atomic import replace_files
-from sortal.bulk.columns import item_ids
+from sortal._utils.messages import count, quoted
 from sortal.cli import printing
-from sortal.cli.opening import items_for, open_index
-from sortal.cli.results import skipped_files
-from sortal.codes.index import Index
-from sortal.files.outputs import protect
-from sortal.files.sources import Source, read_source
-from sortal.files.tables import to_csv
-from sortal.inputs.reading import Reading
-from sortal.messages import count, quoted
-from sortal.report.gallery import MAX_CARDS, MAX_ROWS, Card, Row, make_previews, render_gallery
+from sortal.cli.opening import open_index
+from sortal.exceptions import InputError
+from sortal.io.dataset import Dataset, as_dataset, read_dataset
+from sortal.io.outputs import protect
+from sortal.io.tables import to_csv
+from sortal.persistence.atomic import replace_files
+from sortal.preprocessing.base import PreparedData
+from sortal.search.index import Index
+from sortal.viz.gallery import MAX_CARDS, MAX_ROWS, Card, Row, make_previews, render_gallery
 
 MAX_MATCHES = 100  # written for each new item
 
@@ -48,19 +47,24 @@ def search(
     encoder: str | None,
 ) -> None:
     if sum(map(bool, (path, like, query))) != 1:
-        raise ValueError("Search with one of these: a file or folder, --query TEXT or --like ID.")
+        raise InputError("Search with one of these: a file or folder, --query TEXT or --like ID.")
     if path and not path.suffix and not os.access(path, os.F_OK):
-        raise ValueError(f"There is no file {quoted(path)}. To search for a text, give --query.")
+        raise InputError(f"There is no file {quoted(path)}. To search for a text, give --query.")
     files = _outputs(output, "results", path)
     index = open_index(index_path, encoder)
     if like:
         names, previews = list(like), index.previews(like)
         ids, distances = index.similar(like, k)
     else:
-        aside = [*filter(None, [id_column])]
-        source = read_source(path, aside, sheet, encoding) if path else Source(list(query))
-        names, reading = _read(index, index.read_queries, source, id_column, text)
-        previews, (ids, distances) = make_previews(reading), index.search(reading, k)
+        dataset = (
+            read_dataset(
+                path, id_column=id_column, text=text, sheet=sheet, encoding=encoding
+            ).load()
+            if path
+            else as_dataset(list(query))
+        )
+        names, prepared = _read(index, index.read_queries, dataset, id_column, text)
+        previews, (ids, distances) = make_previews(prepared), index.search(prepared, k)
 
     figures = distances.astype(int) if index.codes_only else distances
     table = pl.DataFrame(
@@ -93,9 +97,11 @@ def duplicates(
     if path is None:
         result = _within(index, tolerance)
     else:
-        source = read_source(path, [*filter(None, [id_column])], sheet, encoding)
+        dataset = read_dataset(
+            path, id_column=id_column, text=text, sheet=sheet, encoding=encoding
+        ).load()
         result = _across(
-            index, *_read(index, index.hasher.read, source, id_column, text), tolerance
+            index, *_read(index, index.hasher.read, dataset, id_column, text), tolerance
         )
     _report(result, "Duplicates", files)
 
@@ -114,8 +120,8 @@ def _within(index: Index, tolerance: float) -> Result:
     )
 
 
-def _across(index: Index, names: list[str], reading: Reading, tolerance: float) -> Result:
-    matches, previews = index.duplicates(reading, tolerance=tolerance), make_previews(reading)
+def _across(index: Index, names: list[str], prepared: PreparedData, tolerance: float) -> Result:
+    matches, previews = index.duplicates(prepared, tolerance=tolerance), make_previews(prepared)
     leaks = [row for row, found in enumerate(matches) if found]
     records = [(names[row], str(id)) for row in leaks for id in matches[row][:MAX_MATCHES]]
     firsts = [Card(names[row], "new", previews[row]) for row in leaks[:MAX_ROWS]]
@@ -129,18 +135,20 @@ def _across(index: Index, names: list[str], reading: Reading, tolerance: float) 
 
 def _read(
     index: Index,
-    read: Callable[[Any], Reading],
-    source: Source,
+    read: Callable[[Any], PreparedData],
+    dataset: Dataset,
     id_column: str | None,
     text: Sequence[str],
-) -> tuple[list[str], Reading]:
+) -> tuple[list[str], PreparedData]:
     """Return the names and the reading of those items that can be read, and list the others."""
-    reading = read(items_for(index, source, id_column, text))
-    printing.skipped(skipped_files(source, reading))
-    ids = item_ids(source, id_column, reading.reader, index.hasher.roles)[reading.kept]
-    if reading.skipped:
-        reading = Reading([reading.given[i] for i in reading.kept], reading.reader, reading.items)
-    return ids.cast(pl.String).fill_null("").to_list(), reading
+    prepared = read(dataset)
+    printing.skipped(prepared.skipped_files)
+    ids = prepared.reader.ids(dataset, index.hasher.roles)[prepared.kept]
+    if prepared.skipped:
+        prepared = PreparedData(
+            as_dataset([dataset.items[i] for i in prepared.kept]), prepared.reader, prepared.items
+        )
+    return ids.cast(pl.String).fill_null("").to_list(), prepared
 
 
 def _rows(
@@ -157,9 +165,9 @@ def _rows(
     return list(map(row, firsts, found, notes or repeat([""] * MAX_CARDS)))
 
 
-def _outputs(folder: Path | None, name: str, source: Path | None) -> list[Path]:
+def _outputs(folder: Path | None, name: str, dataset: Path | None) -> list[Path]:
     files = [folder / f"{name}.csv", folder / f"{name}.html"] if folder else []
-    protect([source] if source else [], files)
+    protect([dataset] if dataset else [], files)
     return files
 
 

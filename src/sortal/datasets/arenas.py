@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sortal.types import Floats
+from sortal._utils.types import Floats
 
 MIN_STRIDES = 3  # between the ends of a reachable pair
 TRIES = 100  # for each pair

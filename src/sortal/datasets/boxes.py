@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sortal._utils.types import Bools, Floats, Places
 from sortal.datasets.arenas import Arena
-from sortal.types import Bools, Floats, Places
 
 STEP = 0.05  # the standard deviation along each axis
 KEY, KEY_RADIUS, HALF_DOOR = 0.7 + 0.7j, 0.2, 0.2

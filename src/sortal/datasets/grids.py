@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, shortest_path
 
+from sortal._utils.messages import quoted
+from sortal._utils.types import Floats, Ints
 from sortal.datasets.arenas import Arena
-from sortal.messages import quoted
-from sortal.types import Floats, Ints
+from sortal.exceptions import InputError
 
 MOVES = {">": (0, 1), "v": (1, 0), "<": (0, -1), "^": (-1, 0)}
 MARKS = ["#", ".", "S", "G", *MOVES]
@@ -77,17 +78,17 @@ class GridMaze(Arena):
 
 def _read(lines: Sequence[str]) -> NDArray[np.str_]:
     if sum(map(len, lines)) > MAX_CELLS:
-        raise ValueError(f"A maze can have up to {MAX_CELLS:,} cells.")
+        raise InputError(f"A maze can have up to {MAX_CELLS:,} cells.")
     for row, line in enumerate(lines, 1):
         if unknown := sorted(set(line) - set(MARKS)):
-            raise ValueError(
+            raise InputError(
                 f"Row {row} of the maze has {quoted(unknown[0])}. Use only {' '.join(MARKS)}"
             )
         if len(line) != len(lines[0]):
-            raise ValueError(
+            raise InputError(
                 f"Row {row} of the maze has {len(line)} cells, and row 1 has {len(lines[0])}. "
                 "Write the floor as dots, not spaces."
             )
     if not "".join(lines).strip("#"):
-        raise ValueError("The maze has no floor. Write it as dots.")
+        raise InputError("The maze has no floor. Write it as dots.")
     return np.array([list(line) for line in lines])

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.datasets import load_digits
 
-from sortal.types import Floats, Ints
+from sortal._utils.types import Floats, Ints
 
 
 def digits() -> tuple[Floats, Ints]:

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from sortal._utils.types import Bools, Bytes, Ints, Places
 from sortal.datasets.grids import GridMaze
 from sortal.datasets.views import render
-from sortal.types import Bools, Bytes, Ints, Places
 
 MAZE = """
 #########

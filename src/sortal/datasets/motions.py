@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import zoom
 
+from sortal._utils.types import Floats, Ints
 from sortal.datasets.items import digits
-from sortal.types import Floats, Ints
+from sortal.exceptions import InputError
 
 FREQUENCIES = 0.1, 0.5  # radians a step
 JOLT, NOISE = 0.03, 0.2  # standard deviations: of a step's push, and of a measurement
@@ -39,7 +40,7 @@ def logistic_map(
     """
     rng, rates = np.random.default_rng(random_state), np.ravel(a)
     if not ((rates >= 0) & (rates <= 4)).all():
-        raise ValueError("The logistic map stays between 0 and 1 only for a from 0 to 4.")
+        raise InputError("The logistic map stays between 0 and 1 only for a from 0 to 4.")
     orbits = [rng.uniform(0.05, 0.95, len(rates))]
     for _ in range(n_steps - 1):
         orbits.append(rates * orbits[-1] * (1 - orbits[-1]))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sortal.types import Bools, Bytes, Floats
+from sortal._utils.types import Bools, Bytes, Floats
 
 SIDE = 32  # pixels
 LENS = 0.7  # half the picture's width, at a distance of one cell

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, pixel_shuffle
 
+from sortal.distributed.torchrun import divided
 from sortal.nn.networks import BatchNorm, Convolution, Dense, Upconvolution
 from sortal.nn.stabilisers import VirtualBatchNorm
-from sortal.workers import divided
+from sortal.persistence.tags import stored
 
 SMALLEST_MAP = 8  # an image is halved until its longer side is at most this
 CHANNELS = 32, 64, 128, 256  # after each halving
@@ -22,6 +23,7 @@ LEAK = 0.1
 N_REFERENCE = 64
 
 
+@stored("decoder")
 class Decoder(nn.Module):
     """`sizes[0]` latent values → an item before any squashing, by dense layers and doublings.
 
@@ -68,7 +70,7 @@ class Decoder(nn.Module):
         return images[..., : self.shape[1], : self.shape[2]].float()
 
 
-class Trunk(nn.Module):
+class Backbone(nn.Module):
     """An item → `sizes[-1]` features, by halvings and dense layers."""
 
     def __init__(self, shape: Sequence[int], sizes: Sequence[int]) -> None:
@@ -91,6 +93,7 @@ class Trunk(nn.Module):
         return self.dense(items.flatten(1))
 
 
+@stored("recogniser")
 class Recogniser(nn.Module):
     """A trunk with a head of its own: a VAE's encoder, InfoGAN's Q, or a classifier."""
 
@@ -98,7 +101,7 @@ class Recogniser(nn.Module):
         super().__init__()
         self.settings = {"shape": list(shape), "sizes": list(sizes), "head": list(head)}
         widths = [sizes[-1], *head[:-1]]
-        self.trunk = Trunk(shape, sizes)
+        self.trunk = Backbone(shape, sizes)
         self.head = _leaky_layers(widths).append(Dense(widths[-1], head[-1], GAIN))
 
     @divided

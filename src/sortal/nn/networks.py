@@ -11,10 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import unfold
 
+from sortal.distributed.torchrun import divided, own_share, total
 from sortal.nn.edges import CELL, ORIENTATIONS, edge_cells
 from sortal.nn.products import linear
 from sortal.nn.resampling import average
-from sortal.workers import divided, own_share, total
+from sortal.persistence.tags import stored
 
 MOMENTUM = 0.1  # of batch norm, as torch has it
 
@@ -93,7 +94,7 @@ class BatchNorm(nn.BatchNorm1d):
         return torch.addcmul(self.bias, values - mean, scale).movedim(-1, 1).to(batch.dtype)
 
 
-class Memory(nn.LSTM):
+class LSTM(nn.LSTM):
     """An LSTM whose units at first forget over times from one step to `span`."""
 
     def __init__(self, n_inputs: int, size: int, span: int) -> None:
@@ -113,6 +114,7 @@ class Memory(nn.LSTM):
         admit -= keep.uniform_(0, math.log1p(self.span), generator=generator)
 
 
+@stored("perceptron")
 class Perceptron(nn.Sequential):
     """Dense layers of the given `sizes`, input first, with ReLU between them."""
 
@@ -138,7 +140,8 @@ class Perceptron(nn.Sequential):
         return super().forward(rows)
 
 
-class Head(nn.Module):
+@stored("leaf-classifier")
+class LeafClassifier(nn.Module):
     """Points of about unit length → a short embedding → a logit for each leaf."""
 
     def __init__(self, n_inputs: int, n_leaves: int) -> None:
@@ -155,7 +158,8 @@ class Head(nn.Module):
         return self.leaves(self.embed(points))
 
 
-class Coder(nn.Module):
+@stored("hash-network")
+class HashNetwork(nn.Module):
     """The first `sizes[0]` numbers of each point → a logit for each bit.
 
     With `asks`, it also learns what each point, as a query, should ask of each bit. Without, it
@@ -188,6 +192,7 @@ class Coder(nn.Module):
             return last(state.to(points.dtype))
 
 
+@stored("image-encoder")
 class ImageEncoder(nn.Module):
     """Images `(batch, n_channels, 28, 28)` → embeddings.
 
@@ -217,7 +222,7 @@ class ImageEncoder(nn.Module):
 def initialise(network: nn.Module, generator: torch.Generator) -> None:
     """Draw a network's first weights."""
     for layer in network.modules():
-        if isinstance(layer, Memory):
+        if isinstance(layer, LSTM):
             layer.draw_weights(generator)
         elif isinstance(layer, Dense | Convolution | Upconvolution):
             spread = math.sqrt(layer.gain / layer.weight[0].numel())

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sortal.workers import own_share
+from sortal.distributed.torchrun import own_share
 
 POOL = 2**21
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool1d, interpolate
 
-from sortal.types import Floats
+from sortal._utils.types import Floats
 
 
 def resize(maps: Tensor, side: int) -> Tensor:

@@ -1,0 +1,46 @@
+from . import datasets as datasets
+from . import exceptions as exceptions
+from . import metrics as metrics
+from . import plot as plot
+from .cluster.clusterer import Clusterer as Clusterer
+from .cluster.imsat import IMSAT as IMSAT
+from .distributed.torchrun import share_training as share_training
+from .exceptions import CacheWarning as CacheWarning
+from .exceptions import CheckpointError as CheckpointError
+from .exceptions import DataWarning as DataWarning
+from .exceptions import DivergenceError as DivergenceError
+from .exceptions import DuplicateIdError as DuplicateIdError
+from .exceptions import EncoderError as EncoderError
+from .exceptions import InputError as InputError
+from .exceptions import MissingDependencyError as MissingDependencyError
+from .exceptions import ModelFileError as ModelFileError
+from .exceptions import NoWayError as NoWayError
+from .exceptions import NoWayWarning as NoWayWarning
+from .exceptions import SortalError as SortalError
+from .exceptions import SortalWarning as SortalWarning
+from .export import export_onnx as export_onnx
+from .forecast.tdvae import TDVAE as TDVAE
+from .generate.elastic import ElasticInfoGAN as ElasticInfoGAN
+from .generate.gan import GAN as GAN
+from .generate.infogan import InfoGAN as InfoGAN
+from .generate.scores import score_generator as score_generator
+from .generate.vae import VAE as VAE
+from .io.dataset import Dataset as Dataset
+from .io.dataset import read_dataset as read_dataset
+from .io.tables import read_table as read_table
+from .loading import load as load
+from .plan.causal import CausalInfoGAN as CausalInfoGAN
+from .plan.planner import Planner as Planner
+from .search.hasher import Hasher as Hasher
+from .search.index import Index as Index
+from .semi_supervised.classifier import FewLabelClassifier as FewLabelClassifier
+from .semi_supervised.gan import SemiSupervisedGAN as SemiSupervisedGAN
+from .semi_supervised.regressor import FewLabelRegressor as FewLabelRegressor
+from .semi_supervised.suggest import suggest_labels as suggest_labels
+from .viz.latent import write_latent_page as write_latent_page
+from .viz.report import write_report as write_report
+from .viz.summary import describe as describe
+from .workflows.predict import predict_file as predict_file
+
+__version__: str
+__all__: list[str]

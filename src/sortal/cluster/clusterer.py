@@ -1,0 +1,304 @@
+"""The default recipe. docs/methods.md explains each stage."""
+
+import copy
+from collections.abc import Mapping
+from functools import partial
+from numbers import Integral
+from os import PathLike
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import torch
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from sortal._utils.chunks import in_chunks
+from sortal._utils.messages import warn
+from sortal._utils.types import Bools, Floats, Ints, Items
+from sortal.base import CheckpointLike, Estimator, map_chunks
+from sortal.cluster.head import fit_head, leaf_chances
+from sortal.cluster.hierarchy import grow_tree
+from sortal.cluster.leaves import count_leaves, find_leaves
+from sortal.cluster.lineage import find_sources
+from sortal.cluster.n_clusters import count_clusters
+from sortal.cluster.novelty import OutlierDetector
+from sortal.cluster.representation import COMPONENTS, represent
+from sortal.cluster.sampling import PART, learning_sample
+from sortal.exceptions import InputError
+from sortal.nn.training import Trainer, as_tensor
+from sortal.preprocessing.arrays import distinct_rows, items_at, require_items
+
+MAX_CLUSTERS = 1000
+FEW_VALUES = 20
+MANY_COPIES = 10
+
+
+class Assignment(NamedTuple):
+    """Each item's cluster, the probability of that cluster, and whether the item is far out."""
+
+    clusters: Ints
+    confidence: Floats
+    outlier: Bools
+
+
+class ItemScores(NamedTuple):
+    """All that one pass tells about each item: its `Assignment`, and what a report draws on."""
+
+    clusters: Ints
+    confidence: Floats
+    outlier: Bools
+    leaves: Ints
+    embedding: Floats
+    distance: Floats  # minus `score_samples`
+
+
+class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+    """Find clusters of any size and shape in arrays, tables, texts or photos.
+
+        items → features → neighbour graph → leaves → tree → a network over the leaves
+
+    Parameters
+    ----------
+    n_clusters
+        The number of clusters, up to 1,000. None finds it from the data.
+    scale
+        Whether each column gets its own scale. Turn this off when columns share a unit and their
+        relative spreads matter, as with map coordinates or principal components.
+    roles
+        For a table, the role of any column that should not be guessed: "number", "category",
+        "date", "text", "vector", "caption", "id" or "ignore".
+    encoder
+        For texts and photos, a name on the Hugging Face hub or a folder. "tfidf" and "pixels" need
+        no download.
+    random_state, device, verbose
+        The seed; "auto", "cpu" or "cuda"; whether to show progress.
+
+    Attributes
+    ----------
+    labels_
+        Each training item's cluster, equal to `predict(X)`.
+    n_clusters_
+        The number of clusters.
+    clusters_
+        Their ids, in the order of the next two attributes and of `predict_proba`'s columns. They
+        count from 0, largest cluster first, unless `fit` was given a `previous` model.
+    proportions_
+        Each cluster's share of the training items.
+    stability_
+        How well each cluster survives noise in the graph, from 0 to 1.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, _ = make_blobs([300, 100, 50], n_features=5, random_state=0)
+    >>> Clusterer().fit(X).proportions_.round(2)
+    array([0.67, 0.22, 0.11])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Estimator._parameter_constraints,
+        "n_clusters": [Interval(Integral, 1, MAX_CLUSTERS, closed="both"), None],
+        "scale": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        scale: bool = True,
+        roles: Mapping[str, str] | None = None,
+        encoder: str | PathLike[str] | None = None,
+        random_state: Any = 0,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.scale = scale
+        self.roles = roles
+        self.encoder = encoder
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(
+        self, X: Any, y: None = None, *, previous: object = None, checkpoint: CheckpointLike = None
+    ) -> Self:
+        """Learn the clusters. Copies of an item count once, except in `proportions_`.
+
+        Clusters that continue those of a `previous` Clusterer keep their ids, and others get ids
+        that it never used. After a stop, the same call goes on from a `checkpoint` file.
+        """
+        if not isinstance(previous, Clusterer | None):
+            raise InputError(f"previous must be a Clusterer, not {type(previous).__name__}.")
+        previous = copy.copy(previous)  # it may be this very model
+        as_before = previous.read(X) if previous else None
+        prepared = self.read(X, fitting=True)
+        items = prepared.items
+        require_items(items, self.n_clusters or 1)
+        self._adopt(prepared)
+        trainer = self._trainer(checkpoint, items)
+        distinct, copies = distinct_rows(items)
+        n_clusters = self.n_clusters
+        if n_clusters is None and len(distinct) <= FEW_VALUES and np.median(copies) >= MANY_COPIES:
+            n_clusters = len(distinct)  # a few values, over and over, are their own kinds
+
+        each_column = self.scale and not prepared.is_scaled
+        sample = learning_sample(items, distinct, each_column, trainer)
+        n_clusters = self._learn(items_at(items, sample), each_column, n_clusters, trainer)
+        self.leaf_sizes_ = np.ones(self.tree_.n_leaves, dtype=np.int64)  # all are open at first
+        parts = [partial(map_chunks, self._leaves, part) for part in in_chunks(items, PART)]
+        leaves = trainer.gather(parts, "Labelling items")
+        self.leaves_ = prepared.spread(leaves)
+        self.leaf_sizes_ = np.bincount(leaves, minlength=self.tree_.n_leaves)
+        self._set_level(n_clusters)
+        if previous and as_before:
+            self._inherit(previous, as_before.items[sample], self.columns_[leaves[sample]])
+        self._label()
+        return self
+
+    def predict(self, X: Any) -> Ints:
+        """Return each item's cluster."""
+        return self._answer(X, lambda block: self.clusters_[self.columns_[self._leaves(block)]])
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each item's probability of each cluster, `(n, n_clusters_)`."""
+        return self._answer(X, lambda block: self._chances(self._embed(block))[1])
+
+    def transform(self, X: Any) -> Floats:
+        """Return the network's embedding of each item, `(n, 32)`."""
+        return self._answer(X, self._embed)
+
+    def score_samples(self, X: Any) -> Floats:
+        """Return how like the training items each item is. Low is unusual; 0 is the most."""
+        return -self._answer(
+            X, lambda block: self.outlier_detector_.distance(*self.features_(block))
+        )
+
+    def assign(self, X: Any) -> Assignment:
+        """Return clusters, confidences and outlier flags, all from one pass over the items."""
+        return Assignment(*self._score_items(X, embeds=False)[:3])
+
+    def _score_items(self, X: Any, *, embeds: bool = True) -> ItemScores:
+        """Return what `assign`, `transform` and `score_samples` would, and each item's leaf.
+
+        Unless it `embeds`, the embedding has no columns, which spares most of the memory.
+        """
+
+        def answer(block: Items) -> ItemScores:
+            points, left_out = self.features_(block)
+            embedding = self.head_.embed(as_tensor(points)).numpy()
+            leaves, chances = self._chances(embedding)
+            distance = self.outlier_detector_.distance(points, left_out)
+            clusters = self.clusters_[self.columns_[leaves]]
+            outlier = distance > self.outlier_detector_.threshold
+            kept = embedding if embeds else embedding[:, :0]
+            return ItemScores(clusters, chances.max(axis=1), outlier, leaves, kept, distance)
+
+        return ItemScores(*self._answer(X, answer))
+
+    def answer_tensors(self, values: Tensor) -> tuple[Tensor, ...]:
+        """Return clusters, probabilities and outlier flags in a way that ONNX can trace."""
+        features: Any = self.features_
+        points, left_out = features.apply(values)
+        by_leaf = self.head_(points).softmax(dim=1)
+        own = torch.zeros_like(left_out, dtype=torch.int64)
+        if self.n_clusters_ > 1:
+            sides, ways = map(as_tensor, self.tree_.forks(self.columns_))
+            turns = torch.where(by_leaf @ sides.T >= 0, 1.0, -1.0)
+            own = (turns @ ways - ways.abs().sum(dim=0)).argmax(dim=1)  # no turn leads away
+        outlier = self.outlier_detector_.apply(points, left_out) > self.outlier_detector_.threshold
+        return as_tensor(self.clusters_).index_select(0, own), self._sum_up(by_leaf, own), outlier
+
+    def cut(self, n_clusters: int) -> Self:
+        """Return a fitted copy at another level of the tree, with ids from 0, largest first.
+
+        Levels nest: each cluster lies wholly inside one cluster of any coarser level.
+        """
+        check_is_fitted(self)
+        other = copy.deepcopy(self).set_params(n_clusters=n_clusters)
+        other._validate_params()
+        if n_clusters > (finest := np.count_nonzero(self.leaf_sizes_)):
+            raise InputError(
+                f"This tree has at most {finest} clusters. Fit again with n_clusters={n_clusters}."
+            )
+        other._set_level(n_clusters)
+        other._label()
+        return other
+
+    def _learn(
+        self, items: Items, each_column: bool, n_clusters: int | None, trainer: Trainer
+    ) -> int:
+        """Run the stages, and return the number of clusters."""
+        rng, size = trainer.rng, int(np.clip(2 * (n_clusters or 0), *COMPONENTS))
+        self.features_, points, left_out, graph = represent(items, each_column, trainer, size)
+        at_least = n_clusters or 2
+        leaves = find_leaves(points, graph, count_leaves(len(points), at_least), at_least, rng)
+        self.tree_ = grow_tree(leaves, rng)
+        self.head_ = fit_head(points, graph, leaves.labels, trainer)
+        self.outlier_detector_ = OutlierDetector.fit(points, left_out, rng)
+        return n_clusters or count_clusters(points, leaves, self.tree_.merges, rng)
+
+    def _set_level(self, n_clusters: int) -> None:
+        self.columns_, self.stability_ = self.tree_.cut(n_clusters, self.leaf_sizes_)
+        self.n_clusters_ = self.next_id_ = len(self.stability_)
+        self.clusters_ = np.arange(self.n_clusters_)
+        used = self.leaf_sizes_ > 0
+        sizes = np.bincount(self.columns_[used], self.leaf_sizes_[used])
+        self.proportions_ = sizes / sizes.sum()
+        if self.n_clusters_ < (self.n_clusters or 0):
+            warn(
+                f"Made {self.n_clusters_} of the {self.n_clusters} clusters asked for: too few "
+                "items can be told apart.",
+                ConvergenceWarning,
+            )
+
+    def _label(self) -> None:
+        self.labels_ = np.where(self.leaves_ < 0, -1, self.clusters_[self.columns_[self.leaves_]])
+
+    def _inherit(self, previous: "Clusterer", items: Items, labels: Ints) -> None:
+        def old_label(points: Floats) -> Ints:
+            return previous._chances(previous.head_.embed(as_tensor(points)).numpy())[1].argmax(1)
+
+        points, left_out = map_chunks(previous.features_, items, self.verbose)
+        sources = find_sources(points, left_out, labels, previous.outlier_detector_, old_label)
+        is_new = sources < 0
+        self.clusters_ = previous.clusters_[sources]
+        self.clusters_[is_new] = previous.next_id_ + np.arange(is_new.sum())
+        self.next_id_ = previous.next_id_ + int(is_new.sum())
+
+    def _embed(self, items: Items) -> Floats:
+        return self.head_.embed(as_tensor(self.features_(items)[0])).numpy()
+
+    def _leaves(self, items: Items) -> Ints:
+        chances = leaf_chances(self.head_, self._embed(items))
+        return self.tree_.descend(chances, self.leaf_sizes_).astype(np.int16)
+
+    def _chances(self, embedding: Floats) -> tuple[Ints, Floats]:
+        """Return each item's leaf, and its probability of each cluster."""
+        by_leaf = leaf_chances(self.head_, embedding)
+        leaves = self.tree_.descend(by_leaf, self.leaf_sizes_)
+        return leaves, self._sum_up(as_tensor(by_leaf), as_tensor(self.columns_[leaves])).numpy()
+
+    def _sum_up(self, by_leaf: Tensor, own: Tensor) -> Tensor:
+        """Return the probability of each cluster, given those of the leaves and the item's own."""
+        columns = torch.arange(self.n_clusters_)
+        chances = by_leaf @ (as_tensor(self.columns_)[:, None] == columns).float() + 1e-12
+        # Torn between three clusters, an item can descend to one that is not the likeliest. Such
+        # an item keeps its place in the tree, and the two probabilities are drawn level.
+        most, likeliest = chances.max(dim=1, keepdim=True)
+        is_raised = (columns == own[:, None]) & (likeliest != own[:, None])
+        chances = torch.where(is_raised, 1.001 * most, chances)
+        return chances / chances.sum(dim=1, keepdim=True)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.head_.leaves.in_features

@@ -1,0 +1,217 @@
+"""IMSAT: information-maximising self-augmented training (Hu et al. 2017, arXiv 1702.08720)."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from os import PathLike
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from sklearn.base import ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval
+from torch import Tensor
+
+from sortal._utils.messages import warn
+from sortal._utils.types import Floats, Ints, Items
+from sortal.base import CheckpointLike, Estimator, map_chunks
+from sortal.cluster.augmentation import (
+    Augmenter,
+    check_augmentation,
+    fit_scaling,
+    published_steps,
+    scaled,
+)
+from sortal.exceptions import InputError
+from sortal.nn.losses.information import conditional_entropy, consistency, marginal_divergence
+from sortal.nn.networks import Perceptron
+from sortal.nn.training import Adam, Trainer, Update, as_tensor
+from sortal.preprocessing.arrays import distinct_rows, require_items
+
+MAX_DOUBLINGS = 8  # of the penalty
+
+
+class IMSAT(ClusterMixin, Estimator):
+    """Cluster by making a network's classes informative, and steady under augmentation.
+
+    With p = softmax f(x), its batch mean p̄, a prior q and augmentations T of weight w, minimise
+
+        Σ_T w·KL(p ‖ p_T(x))  +  λ·( H(Y|X) + μ·KL(p̄ ‖ q) )
+
+    The defaults are the published setting. It assumes that cluster shares follow the prior, and it
+    is slow; `Clusterer` does neither.
+
+    Parameters
+    ----------
+    n_clusters
+        The network's number of classes. Any that end up empty are dropped.
+    augmentation
+        "adversarial" (VAT), "random" (RPT), "affine" (images only), a dict of these to weights, or
+        None. None with `weight_decay` is RIM.
+    prior
+        The expected share of each cluster, in any unit. Uniform by default.
+    tolerance
+        Makes the marginal term a constraint, KL(p̄ ‖ q) ≤ tolerance·H(q). Only the excess is
+        penalised, and μ doubles until the whole data set meets it.
+    information_weight, marginal_weight
+        λ and μ.
+    adversarial_radius, random_radius
+        The length of a perturbation, as a multiple of the item's distance to its 10th neighbour.
+    hidden_sizes
+        The widths of the hidden layers. `()` is a linear model.
+    n_steps
+        Training steps. The default is 50 passes over the data, and at least 500 steps.
+    batch_size, learning_rate, weight_decay
+        Adam's settings.
+    roles, encoder
+        How tables, texts and photos are read, as for `Clusterer`.
+    random_state, device, verbose
+        The seed; "auto", "cpu" or "cuda"; whether to show progress.
+
+    Attributes
+    ----------
+    labels_
+        Each training item's cluster, equal to `predict(X)`.
+    n_clusters_, proportions_
+        The number of clusters in use, and each one's share of the training items.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Estimator._parameter_constraints,
+        "n_clusters": [Interval(Integral, 1, None, closed="left")],
+        "augmentation": [str, Mapping, None],
+        "prior": ["array-like", None],
+        "tolerance": [Interval(Real, 0, 1, closed="neither"), None],
+        "information_weight": [Interval(Real, 0, None, closed="left")],
+        "marginal_weight": [Interval(Real, 0, None, closed="left")],
+        "adversarial_radius": [Interval(Real, 0, None, closed="left")],
+        "random_radius": [Interval(Real, 0, None, closed="left")],
+        "hidden_sizes": ["array-like"],
+        "n_steps": [Interval(Integral, 1, None, closed="left"), None],
+        "batch_size": [Interval(Integral, 2, None, closed="left")],
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "weight_decay": [Interval(Real, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        augmentation: str | Mapping[str, float] | None = "adversarial",
+        prior: ArrayLike | None = None,
+        tolerance: float | None = None,
+        information_weight: float = 0.1,
+        marginal_weight: float = 4.0,
+        adversarial_radius: float = 0.25,
+        random_radius: float = 2.5,
+        hidden_sizes: Sequence[int] = (1200, 1200),
+        n_steps: int | None = None,
+        batch_size: int = 250,
+        learning_rate: float = 0.002,
+        weight_decay: float = 0.0,
+        roles: Mapping[str, str] | None = None,
+        encoder: str | PathLike[str] | None = None,
+        random_state: Any = 0,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.augmentation = augmentation
+        self.prior = prior
+        self.tolerance = tolerance
+        self.information_weight = information_weight
+        self.marginal_weight = marginal_weight
+        self.adversarial_radius = adversarial_radius
+        self.random_radius = random_radius
+        self.hidden_sizes = hidden_sizes
+        self.n_steps = n_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.roles = roles
+        self.encoder = encoder
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: None = None, *, checkpoint: CheckpointLike = None) -> Self:
+        """Train the network. Copies of an item count once. `checkpoint` is as for `Clusterer`."""
+        prepared = self.read(X, fitting=True)
+        items = prepared.items
+        require_items(items, self.n_clusters)
+        augmentations, prior = check_augmentation(self.augmentation, items), self._prior()
+        self._adopt(prepared)
+        trainer = self._trainer(checkpoint, items)
+        distinct = items[distinct_rows(items)[0]]
+        self.features_ = fit_scaling(distinct, not prepared.is_scaled, trainer.rng)
+        inputs = map_chunks(self._inputs, distinct)
+        sizes = [inputs[0].size, *self.hidden_sizes, self.n_clusters]
+        self.network_ = trainer.start(Perceptron(sizes, batch_norm=True, gain=0.1, last_gain=1e-4))
+        if len(inputs) > 1:
+            self._train(inputs, augmentations, trainer.tensor(prior), trainer)
+        self.network_.eval().cpu()
+
+        classes = map_chunks(lambda block: self._logits(block).argmax(dim=1).numpy(), items)
+        self.used_, labels, counts = np.unique(classes, return_inverse=True, return_counts=True)
+        self.labels_ = prepared.spread(labels)
+        self.n_clusters_ = len(self.used_)
+        self.proportions_ = counts / counts.sum()
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each item's probability of each cluster, `(n, n_clusters_)`."""
+        return self._answer(X, self._chances)
+
+    def predict(self, X: Any) -> Ints:
+        """Return each item's most probable cluster."""
+        return self._answer(X, lambda block: self._chances(block).argmax(axis=1))
+
+    def _chances(self, items: Items) -> Floats:
+        return self._logits(items)[:, self.used_].softmax(dim=1).numpy()
+
+    def _inputs(self, items: Items) -> Floats:
+        return scaled(self.features_, items)
+
+    def _logits(self, items: Items) -> Tensor:
+        return self.network_(as_tensor(self._inputs(items)).flatten(1))
+
+    def _prior(self) -> Floats:
+        shares = np.asarray(np.ones(self.n_clusters) if self.prior is None else self.prior, "f4")
+        if shares.shape != (self.n_clusters,) or not np.all((shares > 0) & np.isfinite(shares)):
+            raise InputError(f"prior must be {self.n_clusters} positive shares; got {shares}.")
+        return shares / shares.sum()
+
+    def _train(
+        self, inputs: Floats, augmentations: dict[str, float], prior: Tensor, trainer: Trainer
+    ) -> None:
+        radii = self.adversarial_radius, self.random_radius
+        augment = Augmenter(inputs, augmentations, trainer, *radii)
+        network, data = self.network_, augment.data
+        allowance = (self.tolerance or 0.0) * torch.special.entr(prior).sum()
+
+        def terms(rows: Tensor) -> dict[str, Tensor]:
+            logits, changes = augment(network, rows, consistency)
+            excess = (marginal_divergence(logits, prior) - allowance).relu()
+            return {**changes, "entropy": conditional_entropy(logits), "marginal": excess}
+
+        n_steps = self.n_steps or published_steps(len(data), self.batch_size)
+        batches = trainer.batches(len(data), self.batch_size)
+        optimiser = Adam(self.learning_rate, weight_decay=self.weight_decay)
+        for doublings in range(MAX_DOUBLINGS + 1):
+            penalty = self.information_weight * self.marginal_weight * 2**doublings
+            weights = {**augmentations, "entropy": self.information_weight, "marginal": penalty}
+            update = Update(list(network.train().parameters()), terms, optimiser, weights)
+            trainer.train([update], batches, 1 + n_steps // 5 if doublings else n_steps, "IMSAT")
+            if self.tolerance is None or self._divergence(data, prior) <= allowance:
+                return
+        warn(
+            "The cluster shares did not come within the tolerance of the prior. "
+            "Raise tolerance or n_steps.",
+            ConvergenceWarning,
+        )
+
+    @torch.no_grad()
+    def _divergence(self, data: Tensor, prior: Tensor) -> Tensor:
+        logits = [self.network_.eval()(block.flatten(1)) for block in data.split(4096)]
+        return marginal_divergence(torch.cat(logits), prior)

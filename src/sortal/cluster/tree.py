@@ -1,0 +1,109 @@
+"""The cluster tree: its levels, how well each cluster holds up, and the way down to a leaf.
+
+Merges are an array `(leaves − 1, 2)` as in SciPy: nodes 0 to m − 1 are the m leaves, and row i
+joins two nodes into node m + i.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sortal._utils.types import Bools, Floats, Ints
+from sortal.exceptions import InputError
+from sortal.neighbors.graph import number_by_size
+from sortal.persistence.tags import stored
+
+
+@stored("tree")
+@dataclass(frozen=True)
+class Tree:
+    """The merges, and those of rival trees grown from the same leaves with noisy links."""
+
+    merges: Ints
+    rivals: Ints  # (rivals, leaves − 1, 2)
+
+    def __post_init__(self) -> None:
+        """A loop in the merges of a damaged file would keep `descend` going for ever."""
+        if not (self.merges < self.n_leaves + np.arange(len(self.merges))[:, None]).all():
+            raise InputError("A merge joins a node that comes after it.")
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.merges) + 1
+
+    def cut(self, n_clusters: int, sizes: Ints) -> tuple[Ints, Floats]:
+        """Return each leaf's cluster, numbered from the largest, and each cluster's stability.
+
+        Leaves of size 0 do not count towards `n_clusters`, and their cluster is −1. Stability is
+        the mean Jaccard index of a cluster with its best match in each rival's cut.
+        """
+        used = sizes > 0
+        ours = number_by_size(cut_merges(self.merges, n_clusters, used), sizes[used])
+        matches = []
+        for rival in self.rivals:
+            pairs = ours, cut_merges(rival, n_clusters, used)
+            shared = sparse.coo_array((sizes[used], pairs)).toarray()
+            either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+            matches.append((shared / either).max(axis=1))
+        clusters = np.full(self.n_leaves, -1)
+        clusters[used] = ours
+        return clusters, np.mean(matches, axis=0)
+
+    def descend(self, chances: Floats, sizes: Ints) -> Ints:
+        """Return the leaf that each item reaches from the root by taking the likelier branch.
+
+        `chances` is `(items, leaves)`. A branch whose leaves all have size 0 is never taken.
+        """
+        mass = node_totals(self.merges, chances.T)
+        mass[node_totals(self.merges, sizes) == 0] = -1
+        nodes = np.full(len(chances), len(mass) - 1)
+        while len(items := np.flatnonzero(nodes >= self.n_leaves)):
+            left, right = self.merges[nodes[items] - self.n_leaves].T
+            nodes[items] = np.where(mass[left, items] >= mass[right, items], left, right)
+        return nodes
+
+    def forks(self, clusters: Ints) -> tuple[Floats, Floats]:
+        """Return the way down to each leaf's cluster as two matrices, for a program with no loops.
+
+        For each merge that parts clusters, the first has 1 at the leaves of its left branch and −1
+        at those of its right, and the second likewise at the clusters.
+        """
+        leaves = node_totals(self.merges, np.eye(self.n_leaves, dtype=np.float32))
+        held = (leaves @ (clusters[:, None] == np.arange(clusters.max() + 1)) > 0).astype("f4")
+        left, right = self.merges.T
+        parts = (
+            held[left].any(axis=1)
+            & held[right].any(axis=1)
+            & ~(held[left] * held[right]).any(axis=1)
+        )
+        return (leaves[left] - leaves[right])[parts], (held[left] - held[right])[parts]
+
+
+def node_totals(merges: Ints, values: NDArray[Any]) -> NDArray[Any]:
+    """Extend the leaves' `values` (on the first axis) to all nodes, by summing.
+
+    >>> node_totals(np.array([[0, 2], [1, 3]]), np.array([1, 10, 100]))
+    array([  1,  10, 100, 101, 111])
+    """
+    totals = np.empty((2 * len(values) - 1, *values.shape[1:]), values.dtype)
+    totals[: len(values)] = values
+    for node, (a, b) in enumerate(merges.tolist(), start=len(values)):
+        totals[node] = totals[a] + totals[b]
+    return totals
+
+
+def cut_merges(merges: Ints, n_clusters: int, used: Bools) -> Ints:
+    """Undo merges from the root until the used leaves form `n_clusters`; return their clusters."""
+    m = len(used)
+    divides = node_totals(merges, used)[merges].min(axis=1)  # both sides hold used leaves
+    top = np.zeros(2 * m - 1, dtype=np.int64)
+    count = 1
+    for step in reversed(range(m - 1)):
+        top[merges[step]] = top[m + step]
+        if divides[step] and count < n_clusters:
+            top[merges[step, 1]] = count
+            count += 1
+    return top[:m][used]

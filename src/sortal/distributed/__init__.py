@@ -1,0 +1,1 @@
+"""Training under torchrun, and batch work on Ray."""

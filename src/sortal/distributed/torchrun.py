@@ -1,0 +1,210 @@
+"""Training on several workers, as torchrun starts them.
+
+Every worker holds the same items, and draws the same batch and the same noise. A `divided` network
+takes only the worker's own share of the rows, and the outputs of all shares are joined again. So
+each loss term sees the whole batch, be it a marginal or a set of negatives, and needs no change.
+"""
+
+import atexit
+import os
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import wraps
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+from torch.autograd import Function
+
+from sortal.exceptions import InputError
+
+PATIENCE = timedelta(days=1)  # the first worker may be encoding items all that time
+
+Owner = TypeVar("Owner")
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class WorkerGroup:
+    """The workers of one fit, as one of them sees it."""
+
+    rank: int
+    size: int
+    device: torch.device
+
+    def highest(self, *numbers: int) -> list[int]:
+        """Return the highest that any worker has of each number."""
+        values = torch.tensor(numbers, device=self.device)
+        distributed.all_reduce(values, distributed.ReduceOp.MAX)
+        return values.tolist()
+
+    def agree(self, facts: object, failure: str) -> None:
+        """Stop all workers unless they have the same facts."""
+        digest = zlib.crc32(repr(facts).encode())
+        if sum(self.highest(digest, -digest)):
+            raise InputError(
+                f"The workers {failure} To let each fit by itself, call "
+                "sortal.share_training(False)."
+            )
+
+    def average(self, tensors: Sequence[Tensor]) -> None:
+        """Put the mean over all workers in the place of each tensor."""
+        means = _total(torch.cat([tensor.flatten() for tensor in tensors])) / self.size
+        for tensor, mean in zip(tensors, means.split([t.numel() for t in tensors]), strict=True):
+            tensor.copy_(mean.view(tensor.shape))
+
+
+@dataclass(frozen=True)
+class Share:
+    """One worker's rows of a batch of `n_rows`."""
+
+    team: WorkerGroup
+    n_rows: int
+
+    @property
+    def rows(self) -> slice:
+        rank, size = self.team.rank, self.team.size
+        return slice(self.n_rows * rank // size, self.n_rows * (rank + 1) // size)
+
+    def join(self, own: Tensor) -> Tensor:
+        """Return the rows of all workers. A sum of padded shares lets their sizes differ."""
+        whole = own.new_zeros(self.n_rows, *own.shape[1:])
+        whole[self.rows] = own
+        return _total(whole)
+
+
+_chosen: ContextVar[bool | None] = ContextVar("chosen", default=None)
+_team: ContextVar[WorkerGroup | None] = ContextVar("team", default=None)  # while terms are computed
+_share: ContextVar[Share | None] = ContextVar("share", default=None)  # within a divided network
+
+
+def share_training(enabled: bool | None = True) -> None:
+    """Say whether the workers that torchrun started train each later fit together.
+
+    With None, the default, they do so unless the program has set up `torch.distributed` itself.
+    Such a program may well fit on one worker alone, which would wait for the others for ever.
+    """
+    _chosen.set(enabled)
+
+
+def is_first() -> bool:
+    """Whether this is the first worker, or the only process."""
+    return int(os.environ.get("RANK", 0)) == 0 or not _is_launched()
+
+
+def own_gpu() -> int:
+    """The number of this worker's GPU."""
+    if _is_launched():
+        return int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count()
+    return torch.cuda.current_device()
+
+
+def find_team(device: torch.device) -> WorkerGroup | None:
+    """Return the workers that share a fit, if there are several."""
+    is_set_up = distributed.is_available() and distributed.is_initialized()
+    if _chosen.get() is False or not (_chosen.get() if is_set_up else _is_launched()):
+        return None
+    if not is_set_up:
+        # NCCL needs a GPU for each worker.
+        n_here = int(os.environ["LOCAL_WORLD_SIZE"])
+        has_gpus = distributed.is_nccl_available() and n_here <= torch.cuda.device_count()
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if has_gpus else "gloo", None, PATIENCE)
+        atexit.register(distributed.destroy_process_group)
+        share_training()
+    return WorkerGroup(distributed.get_rank(), distributed.get_world_size(), device)
+
+
+def first_then_others(team: WorkerGroup | None, work: Callable[[], Value]) -> Value:
+    """Let the first worker go ahead, so that the others find its downloads and its cache."""
+    if team and team.rank > 0:
+        team.highest(0)
+    try:
+        return work()
+    finally:
+        if team and team.rank == 0:
+            team.highest(0)
+
+
+@contextmanager
+def _holding(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def dividing(team: WorkerGroup | None) -> Any:
+    """Return the context in which `divided` networks divide their batches."""
+    return _holding(_team, team)
+
+
+def divided(forward: Callable[[Owner, Tensor], Tensor]) -> Callable[[Owner, Tensor], Tensor]:
+    """Mark a network's method whose rows bear on each other by batch norm at most."""
+
+    @wraps(forward)
+    def method(network: Owner, batch: Tensor) -> Tensor:
+        team = _team.get()
+        if team is None or _share.get() or len(batch) < team.size:
+            return forward(network, batch)
+        with _holding(_share, share := Share(team, len(batch))):
+            return _Join.apply(forward(network, _Take.apply(batch, share)), share)
+
+    return method
+
+
+def own_share() -> Share | None:
+    """Return the share that a divided network is working on, if any."""
+    return _share.get()
+
+
+def total(tensor: Tensor) -> Tensor:
+    """Return the sum over all workers, with a gradient."""
+    return _Total.apply(tensor)
+
+
+# Outside a divided network, all workers have the same, whole gradients. Inside, each has its own
+# rows' part, times the number of workers. So for any parameter, the mean over workers is right.
+class _Take(Function):
+    @staticmethod
+    def forward(context: Any, whole: Tensor, share: Share) -> Tensor:
+        context.share = share
+        return whole[share.rows].clone()
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return context.share.join(gradients[0] / context.share.team.size), None
+
+
+class _Join(Function):
+    @staticmethod
+    def forward(context: Any, own: Tensor, share: Share) -> Tensor:
+        context.share = share
+        return share.join(own)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return gradients[0][context.share.rows] * context.share.team.size, None
+
+
+class _Total(Function):
+    @staticmethod
+    def forward(context: Any, own: Tensor) -> Tensor:
+        return _total(own.clone())
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> Tensor:
+        return _total(gradients[0].contiguous().clone())
+
+
+def _total(tensor: Tensor) -> Tensor:
+    distributed.all_reduce(tensor)
+    return tensor
+
+
+def _is_launched() -> bool:
+    return "TORCHELASTIC_RUN_ID" in os.environ and int(os.environ["WORLD_SIZE"]) > 1

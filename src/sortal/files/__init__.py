@@ -1,1 +1,0 @@
-"""Users' files and folders → the items that estimators take."""

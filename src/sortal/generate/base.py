@@ -1,0 +1,207 @@
+"""What the generators share: reading items both ways, fitting with checkpoints, and sampling."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from sortal._utils.types import Ints
+from sortal.base import MAX_SIDE, CheckpointLike, Estimator, map_chunks
+from sortal.distributed.torchrun import is_first
+from sortal.exceptions import InputError
+from sortal.generate.codecs import Batch, Codec, batches, fit_form
+from sortal.generate.latents import Latents
+from sortal.io.dataset import Dataset
+from sortal.nn.generative import Decoder
+from sortal.nn.training import Trainer, Update, sampler
+from sortal.persistence.atomic import replace_files
+from sortal.persistence.checkpoints import CHECKPOINT
+from sortal.preprocessing.base import PreparedData, Runtime
+from sortal.preprocessing.reading import fit_reversible_reader
+from sortal.viz.samples import portray, to_png
+
+MAX_COLUMNS = 20_000
+MAX_SAMPLE_VALUES = 2**30  # in one call
+EPOCHS = 500
+N_PICTURES = 10  # in the course of a fit
+SHOWN_IMAGES, SHOWN_ROWS = 100, 2000  # in a picture
+
+#: Made items as the reader would give them, and their clusters if the model has any.
+Drawn: TypeAlias = tuple[NDArray[Any], Ints | None]
+
+
+@dataclass(frozen=True)
+class Course:
+    """One fit's items and trainer, and any folder for its pictures."""
+
+    prepared: PreparedData
+    items: NDArray[Any]
+    codes: Ints  # each item's class or −1; empty for a model that takes no labels
+    trainer: Trainer
+    progress: Path | None
+
+
+class GenerativeModel(Estimator):
+    """An estimator with a decoder, from latent vectors to items."""
+
+    image_size: int
+    n_steps: int | None
+    batch_size: int | None
+    learning_rate: float | None
+    encoder: str | PathLike[str] | None = None
+    codec_: Codec
+    latents_: Latents
+    decoder_: Decoder
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Estimator._parameter_constraints,
+        "image_size": [Interval(Integral, 1, MAX_SIDE, closed="both")],
+        "n_steps": [Interval(Integral, 1, None, closed="left"), None],
+        "batch_size": [Interval(Integral, 2, None, closed="left"), None],
+        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
+    }
+
+    def fit(
+        self,
+        X: Any,
+        y: None = None,
+        *,
+        progress: str | PathLike[str] | None = None,
+        checkpoint: CheckpointLike = None,
+    ) -> Self:
+        """Learn to make items like `X`.
+
+        After a stop, the same call goes on from a `checkpoint` file. In a `progress` folder the fit
+        keeps one by default, and ten pictures of fixed latent vectors.
+        """
+        return self._fit(self.read(X, fitting=True), np.empty(0, np.int64), progress, checkpoint)
+
+    def sample(self, n: int = 1, random_state: Any = None) -> Any:
+        """Return `n` new items in the form and units of the fit's. Unseeded, each call differs."""
+        return self._present(self.draw(n, random_state)[0])
+
+    def draw(self, n: int, random_state: Any, cluster: Any = None) -> Drawn:
+        """As `sample`, but a table's rows stay numbers, and any clusters come too."""
+        generator = self._start_drawing(n, random_state)
+        made = self._decode(n, lambda rows: self.latents_.noise(generator, len(rows)), generator)
+        return made, None
+
+    def exhibit(self) -> Drawn:
+        """Return items for a picture, from fixed latent vectors."""
+        return self.draw(SHOWN_IMAGES if len(self.codec_.shape) > 1 else SHOWN_ROWS, 0)
+
+    def _fit(
+        self,
+        prepared: PreparedData,
+        codes: Ints,
+        progress: str | PathLike[str] | None,
+        checkpoint: CheckpointLike,
+    ) -> Self:
+        items, folder = _check_size(prepared.items), None if progress is None else Path(progress)
+        trainer = self._trainer(checkpoint or (folder and folder / CHECKPOINT), items, codes)
+        if folder and trainer.checkpoint and not trainer.checkpoint.path.exists():
+            for earlier in folder.glob(f"step-{'[0-9]' * 6}.png"):
+                earlier.unlink(missing_ok=True)
+        self._adopt(prepared)
+        self.codec_ = fit_form(prepared.reader, items)
+        self._learn(Course(prepared, items, codes, trainer, folder if is_first() else None))
+        return self
+
+    def _learn(self, course: Course) -> object:
+        raise NotImplementedError
+
+    def _values(self, outputs: Tensor, generator: torch.Generator) -> Tensor:
+        """The decoder's outputs → a draw of what the networks see."""
+        raise NotImplementedError
+
+    def _start_drawing(self, n: int, random_state: Any) -> torch.Generator:
+        check_is_fitted(self)
+        most = MAX_SAMPLE_VALUES // int(np.prod(self.codec_.shape))
+        check_scalar(n, "n", Integral, min_val=1, max_val=most)
+        return sampler(random_state)
+
+    def _decode(self, n: int, latents: Callable[[Ints], Tensor], generator: Any) -> NDArray[Any]:
+        """Make `n` items, a block at a time. `latents` gives the vectors for a block's rows."""
+        device = self.decoder_.reference.device
+
+        def decode(rows: Any) -> NDArray[Any]:
+            outputs = self.decoder_(latents(rows).to(device)).cpu()
+            return self.codec_.decode(self._values(outputs, generator).numpy())
+
+        return map_chunks(decode, np.arange(n), self.verbose, like=self.codec_.shape)
+
+    def _present(self, items: NDArray[Any]) -> Any:
+        return self.reader_.inverse(items)
+
+    def _encode(self, items: Any) -> Tensor:
+        return torch.from_numpy(self.codec_.encode(_dense(items)))
+
+    def _train(
+        self,
+        course: Course,
+        networks: nn.Module,
+        updates: Sequence[Update[Batch]],
+        steps: tuple[int, int],
+        batch_size: int,
+    ) -> None:
+        """Run the loop, by default for a number within `steps`, and leave the networks ready."""
+        items, trainer = course.items, course.trainer
+        size = self.batch_size or batch_size
+        self.n_steps_ = n_steps = int(self.n_steps or np.clip(EPOCHS * len(items) // size, *steps))
+        stops = {n_steps * (1 + one) // N_PICTURES for one in range(N_PICTURES)}
+
+        def watch(done: int) -> None:
+            if course.progress and done in stops:
+                networks.eval()
+                picture = to_png(
+                    portray(self.reader_, self.codec_, items, *self.exhibit(), n_panels=1)
+                )
+                replace_files({course.progress / f"step-{done:06}.png": picture})
+                networks.train()
+
+        drawn = batches(self.codec_, items, size, trainer)
+        trainer.train(updates, drawn, n_steps, type(self).__name__, watch=watch)
+        networks.eval().cpu()
+
+    def _fit_reader(
+        self, dataset: Dataset, rng: np.random.Generator, runtime: Runtime
+    ) -> PreparedData:
+        return fit_reversible_reader(dataset, self.roles, self.image_size, runtime)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags
+
+
+def _dense(items: Any) -> NDArray[Any]:
+    if not isinstance(items, np.ndarray):
+        raise InputError("Generators do not take sparse matrices. Give X.toarray(), if that fits.")
+    return items
+
+
+def _check_size(given: Any) -> NDArray[Any]:
+    items = _dense(given)
+    if len(items) < 2:
+        raise InputError("A generator needs at least 2 items; got n_samples=1.")
+    if items.ndim > 2 and max(items.shape[1:3]) > MAX_SIDE:
+        raise InputError(
+            f"The images are {items.shape[1]} × {items.shape[2]}, and generators take up to "
+            f"{MAX_SIDE} × {MAX_SIDE}. Shrink them, or give them as files."
+        )
+    if items.shape[1] > MAX_COLUMNS:
+        raise InputError(
+            f"The items have {items.shape[1]:,} columns, and generators take up to "
+            f"{MAX_COLUMNS:,}. Give images as (n, h, w) or (n, h, w, c)."
+        )
+    return items

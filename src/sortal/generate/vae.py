@@ -1,0 +1,190 @@
+"""The variational autoencoder of Kingma and Welling (2013)."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_array, check_scalar
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+
+from sortal._utils.types import Floats, Items
+from sortal.exceptions import InputError
+from sortal.generate.base import Course, GenerativeModel
+from sortal.generate.codecs import Batch
+from sortal.generate.columns import ColumnCodec
+from sortal.generate.latents import Latents
+from sortal.nn.generative import Decoder, Recogniser
+from sortal.nn.losses.densities import gaussian_log_density, standard_divergence
+from sortal.nn.noise import normal
+from sortal.nn.training import Adam, Update, as_tensor, one_cycle
+
+MAX_COMPONENTS = 1024
+MAX_DRAWS = 100_000
+LARGEST_DENSE = 1024  # values in an image; dense layers learn small ones sooner than convolutions
+HIDDEN = [512, 256]
+LEARNING_RATE = 0.004
+WARM_UP = 0.3  # as a share of training
+# The fewest and the most steps, and the batch size
+ROWS, SMALL_IMAGES, LARGE_IMAGES = ((600, 3000), 256), ((600, 1400), 256), ((600, 3000), 64)
+
+
+def _warm_up(progress: float) -> float:
+    """Charge for the latents only by degrees, or the decoder would learn to do without them."""
+    return min(1.0, progress / WARM_UP)
+
+
+class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GenerativeModel):
+    """Encode items as short vectors, decode them, draw new ones, and say how likely each is.
+
+        ELBO = E_q log p(x | z) − KL( q(z | x) ‖ N(0, I) )
+
+    Parameters
+    ----------
+    n_components
+        The length of a latent vector.
+    n_steps, batch_size, learning_rate
+        None chooses by the items.
+    image_size
+        The longest side, in pixels, at which image files are read.
+    roles, random_state, device, verbose
+        As for `Clusterer`.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal([170, 70], [10, 15], (500, 2)).round()
+    >>> model = VAE(2, n_steps=50).fit(X)
+    >>> model.transform(X).shape, model.sample(3).shape
+    ((500, 2), (3, 2))
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **GenerativeModel._parameter_constraints,
+        "n_components": [Interval(Integral, 1, MAX_COMPONENTS, closed="both")],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 20,
+        *,
+        n_steps: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        image_size: int = 64,
+        roles: Mapping[str, str] | None = None,
+        random_state: Any = 0,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_steps = n_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.image_size = image_size
+        self.roles = roles
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def transform(self, X: Any) -> Floats:
+        """Return the mean of each item's latent vector, `(n, n_components)`."""
+        return self._answer(X, lambda block: self._posterior(self._encode(block))[0].numpy())
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Return the likeliest item for each latent vector, in the form and units of the fit's."""
+        check_is_fitted(self)
+        latents = check_array(X, dtype=np.float32)
+        if latents.shape[1] != self._n_features_out:
+            raise InputError(f"Expected {self._n_features_out} components; got {latents.shape[1]}.")
+        return self._present(
+            self._decode(len(latents), lambda rows: as_tensor(latents[rows]), None)
+        )
+
+    def elbo(self, X: Any, n_draws: int = 8) -> Floats:
+        """Return each item's ELBO in nats: a lower bound on its log-likelihood."""
+        return self._estimate(X, n_draws, is_weighted=False)
+
+    def score_samples(self, X: Any, n_draws: int = 64) -> Floats:
+        """Return each item's log-likelihood, by importance sampling. Low is unusual.
+
+        The estimate, log mean_k p(x, z_k) / q(z_k | x), rises toward the truth with `n_draws`.
+        """
+        return self._estimate(X, n_draws, is_weighted=True)
+
+    def score(self, X: Any, y: None = None) -> float:
+        """Return the mean of `score_samples`."""
+        return float(np.nanmean(self.score_samples(X)))
+
+    def _learn(self, course: Course) -> None:
+        form, trainer, size = self.codec_, course.trainer, int(self.n_components)
+        is_dense = len(form.shape) == 1 or math.prod(form.shape) <= LARGEST_DENSE
+        given, made = (
+            [math.prod(shape)] if is_dense else shape
+            for shape in (form.shape, form.likelihood_shape)
+        )
+        self.encoder_ = Recogniser(given, HIDDEN, [2 * size])
+        self.latents_, self.decoder_ = Latents(size), Decoder([size, *HIDDEN[::-1]], made)
+        networks = trainer.start(nn.ModuleList([self.encoder_, self.decoder_]))
+
+        def terms(batch: Batch) -> dict[str, Tensor]:
+            mean, log_scale = self._posterior(values := batch[1])
+            latents = mean + log_scale.exp() * normal(trainer.generator, *mean.shape)
+            return {
+                "reconstruction": -self._log_likelihood(latents, values).mean(),
+                "divergence": standard_divergence(mean, log_scale).sum(dim=1).mean(),
+            }
+
+        optimiser = Adam(self.learning_rate or LEARNING_RATE, (0.9, 0.99), schedule=one_cycle)
+        length = (
+            ROWS if isinstance(form, ColumnCodec) else SMALL_IMAGES if is_dense else LARGE_IMAGES
+        )
+        update = Update(list(networks.parameters()), terms, optimiser, {"divergence": _warm_up})
+        self._train(course, networks, [update], *length)
+
+    def _posterior(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_scale = self.encoder_(values).float().chunk(2, dim=1)
+        return mean, logsigmoid(log_scale)  # never wider than the prior, however odd the item
+
+    def _log_likelihood(self, latents: Tensor, values: Tensor) -> Tensor:
+        outputs = self.decoder_(latents).reshape(-1, *self.codec_.likelihood_shape)
+        return self.codec_.log_likelihood(outputs, values)
+
+    def _values(self, outputs: Tensor, generator: torch.Generator | None) -> Tensor:
+        return self.codec_.realise(outputs.reshape(-1, *self.codec_.likelihood_shape), generator)
+
+    def _estimate(self, X: Any, n_draws: int, is_weighted: bool) -> Floats:
+        check_is_fitted(self)
+        check_scalar(n_draws, "n_draws", Integral, min_val=1, max_val=MAX_DRAWS)
+        # All items share the noise, so that an item's score does not depend on its place. Opposite
+        # pairs cancel the part of the error that they would otherwise have in common.
+        half = normal(torch.Generator().manual_seed(0), (n_draws + 1) // 2, self._n_features_out)
+        noise, zero = torch.cat([half, -half])[:n_draws], torch.zeros(())
+
+        def estimate(block: Items) -> Floats:
+            mean, log_scale = self._posterior(values := self._encode(block))
+            latents = mean + log_scale.exp() * noise[:, None]
+            fits = torch.stack([self._log_likelihood(one, values) for one in latents])
+            if is_weighted:
+                prior = gaussian_log_density(latents, zero, zero)
+                ratios = (prior - gaussian_log_density(latents, mean, log_scale)).sum(dim=2)
+                scores = (fits + ratios).logsumexp(dim=0) - math.log(n_draws)
+            else:
+                scores = fits.mean(dim=0) - standard_divergence(mean, log_scale).sum(dim=1)
+            return (scores.numpy() + self.codec_.log_factor(block)).astype(np.float32)
+
+        return self._answer(X, estimate)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.latents_.size

@@ -1,1 +1,0 @@
-"""Neighbours, and the cluster tree that is built on them."""

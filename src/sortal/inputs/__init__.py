@@ -1,1 +1,0 @@
-"""From files to items, and from items to features."""

@@ -1,0 +1,161 @@
+"""The cells of a CSV file or a sheet → a table, without the title, blank rows and totals."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import polars as pl
+
+from sortal._utils.messages import quoted, warn
+from sortal.exceptions import InputError
+from sortal.io.frames import check_names, check_width
+from sortal.io.missing import filled
+from sortal.io.numbers import decimal_mark, parse_numbers
+
+CHUNK_CELLS = 2**20  # held as Python strings at once
+TOP = 50  # rows in which the heading is looked for
+TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|totale|totaal|合計):?")
+
+
+def to_table(rows: Iterator[Sequence[str]]) -> pl.DataFrame:
+    """Return a table of text, its columns named by the heading or else 0, 1, 2 and so on."""
+    cells = _collect(rows)
+    is_blank = cells.select(pl.all_horizontal(pl.all().str.strip_chars() == "")).to_series()
+    is_blank |= cells.to_series().str.contains(r"^```\w*$")  # a fence around a pasted table
+    if is_blank.all():
+        raise InputError("There are no rows of data.")
+    cells = cells[[column.name for column in cells if (column != "").any()]]
+    lines = (~is_blank).arg_true()
+    lines = lines[_count_titles(cells[lines[:TOP]]) :]
+    lines = lines[: len(lines) - _count_footnotes(cells, lines)]
+    names = _heading(cells[lines[:TOP]])
+    if cells.width == 1 and _has_words(cells.to_series()[lines[1:]]):
+        lines = pl.int_range(lines[0], lines[-1] + 1, eager=True)  # an empty text is still a row
+    table = cells[lines[1:] if names else lines]
+    if names:
+        _check_overflow(table, names)
+        check_names(names := [name or _unnamed(place) for place, name in enumerate(names)])
+        if table.width > 1:  # files that were joined end to end repeat their heading
+            heading = zip(cells.columns, cells.row(lines[0]), strict=True)
+            table = table.remove(*(pl.col(key) == cell for key, cell in islice(heading, 20)))
+    table.columns = names or [str(place) for place in range(table.width)]
+    if table.is_empty():
+        raise InputError("There are no rows of data under the heading.")
+    return _without_totals(_without_units(table))
+
+
+def _collect(rows: Iterator[Sequence[str]]) -> pl.DataFrame:
+    chunks, size = [], TOP
+    while chunk := list(islice(rows, size)):
+        width = max(1, *map(len, chunk))
+        check_width(width)
+        flat: list[str] = []
+        for row in chunk:
+            flat += row
+            flat += [""] * (width - len(row))
+        grid = pl.Series(flat, dtype=pl.String).reshape((len(chunk), width))
+        chunks.append(grid.arr.to_struct([str(place) for place in range(width)]).struct.unnest())
+        size = CHUNK_CELLS // width
+    if not chunks:
+        raise InputError("There are no rows of data.")
+    return pl.concat(chunks, how="diagonal", rechunk=True).fill_null("")
+
+
+def _count_titles(top: pl.DataFrame) -> int:
+    """Rows of words above the heading fill few of the columns after the first."""
+    counts = [sum(bool(cell.strip()) for cell in row[1:]) for row in top.rows()]
+    n_titles = next(
+        place for place, n in enumerate(counts) if 2 * n > max(counts) or not any(counts)
+    )
+    if not all(_has_words(pl.Series(row)) for row in top.head(n_titles).rows()):
+        return 0
+    if n_titles and _heading(top[n_titles:]) is None:
+        raise InputError(
+            f"The first row, {_show(top.row(0))}, is too short to be a heading for "
+            f"{_show(top.row(n_titles))}. Give each column a name, on one line."
+        )
+    if n_titles:
+        warn(f"Skipped the title {_show(top.row(0))}.")
+    return n_titles
+
+
+def _count_footnotes(cells: pl.DataFrame, lines: pl.Series) -> int:
+    """Notes stand alone in the first column, below the last blank row."""
+    gaps = (lines.diff() > 1).arg_true()
+    if cells.width == 1 or gaps.is_empty():
+        return 0
+    below = cells[lines[gaps[-1] :]]
+    if any((column != "").any() for column in below[:, 1:]) or not _has_words(below.to_series()):
+        return 0
+    warn(f"Skipped the note {_show(below.row(0))} below the table.")
+    return len(below)
+
+
+def _heading(top: pl.DataFrame) -> list[str] | None:
+    """Return the first row, unless it is data.
+
+    Data has no words, or has numbers beside words that come again below, or has fractions in no
+    order. But 0, 1, 2 and so on is a heading, since pandas writes it.
+    """
+    names = [cell.strip() for cell in top.row(0)]
+    numbered = [str(place) for place in range(len(names))]
+    if names in (numbered, ["", *numbered[:-1]]):
+        return names
+    cells = filled(pl.Series(names))
+    parsed = parse_numbers(cells, ".")
+    words, numbers = (parsed.is_null() & cells.is_not_null()).arg_true(), parsed.drop_nulls()
+    in_order = numbers.is_sorted() or numbers.is_sorted(descending=True)
+    if words.is_empty() or not (in_order or (numbers == numbers.round()).all()):
+        return None
+    come_again = (top[0, place] in top[1:, place] for place in words)
+    return None if len(numbers) and all(come_again) else names
+
+
+def _unnamed(place: int) -> str:
+    return f"column {place + 1}" if place else ""  # pandas and R leave their row names unnamed
+
+
+def _check_overflow(table: pl.DataFrame, names: list[str]) -> None:
+    if len(names) > 1 and not names[-1]:
+        row = (table[:, -1] != "").arg_true()[0]
+        raise InputError(
+            f"Data row {row + 1}, {_show(table.row(row))}, has more cells than the heading has "
+            "names. Name every column, and put quotes around any cell that holds the separator."
+        )
+
+
+def _without_units(table: pl.DataFrame) -> pl.DataFrame:
+    """A second line of heading has no numbers, but has words over columns that have only those."""
+    first, rest = pl.Series(table.row(0)), table[1:TOP]
+    if len(rest) < 3 or parse_numbers(first, ".").count():
+        return table
+    worded = filled(first).is_not_null().arg_true()[:TOP]
+    units = [not _has_words(rest[:, p]) and filled(rest[:, p]).count() > 2 for p in worded]
+    if sum(units) < 2 and units != [True]:
+        return table
+    warn(f"Skipped the row of units {_show(table.row(0))}.")
+    return table[1:]
+
+
+def _without_totals(table: pl.DataFrame) -> pl.DataFrame:
+    if table.width == 1 or len(table) < 4:
+        return table
+    mark, last = decimal_mark(table), table.row(-1)
+    columns = [parse_numbers(filled(cells), mark) for cells in table[:, :12]]
+    sums = [(c[-1], float(c[:-1].sum())) for c in columns if c[-1] and (c[:-1] != 0).sum() > 2]
+    adds_up = [abs(cell - total) <= 1e-4 * abs(total) for cell, total in sums]
+    label = next(cell.strip() for cell in last if cell.strip())
+    is_labelled = TOTAL.fullmatch(label) and table[:, 0].eq(label).sum() <= 1
+    if not (is_labelled or (len(adds_up) > 1 and 2 * sum(adds_up) > len(adds_up))):
+        return table
+    warn(f"Skipped the row of totals {_show(last)}.")
+    return table[:-1]
+
+
+def _has_words(cells: pl.Series) -> bool:
+    present = filled(cells)
+    return parse_numbers(present, ".").null_count() > present.null_count()
+
+
+def _show(row: Sequence[str]) -> str:
+    return quoted(", ".join(filter(None, row)))

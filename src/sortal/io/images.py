@@ -1,0 +1,128 @@
+"""Image files → upright RGB pictures, many at a time."""
+
+import hashlib
+import io
+import os
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image, ImageOps, ImageStat, UnidentifiedImageError
+
+from sortal._utils.messages import first_line
+from sortal._utils.types import File
+from sortal.exceptions import InputError
+
+FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM"]
+MAX_BYTES = 512 * 2**20
+MAX_PIXELS = 150_000_000
+BATCH = 64
+WHITES = 1, 2**8 - 1, 2**12 - 1, 2**16 - 1
+LIGHT = 200  # of 255: a drawing this light goes on black, and any other on white
+
+Result = TypeVar("Result")
+
+
+def for_each(
+    task: Callable[[File], Result],
+    files: Sequence[File],
+    rows: Sequence[int],
+    skipped: dict[int, str],
+) -> Iterator[dict[int, Result]]:
+    """Run `task` on these rows on all cores, and yield batches of results.
+
+    The reason why a file failed goes into `skipped`.
+    """
+
+    def attempt(row: int) -> Result | None:
+        try:
+            return task(files[row])
+        except UnidentifiedImageError:
+            skipped[row] = "not an image in a format that sortal reads"
+        except Image.DecompressionBombError:
+            skipped[row] = f"larger than {MAX_PIXELS // 10**6} megapixels"
+        except (
+            OSError,
+            ValueError,
+            SyntaxError,
+            EOFError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
+            skipped[row] = getattr(error, "strerror", None) or first_line(error)
+        return None
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for start in range(0, len(rows), BATCH):
+            batch = rows[start : start + BATCH]
+            with warnings.catch_warnings(action="ignore"):  # of large images and damaged EXIF
+                results = zip(batch, list(pool.map(attempt, batch)), strict=True)
+            if done := {row: result for row, result in results if result is not None}:
+                yield done
+
+
+def fingerprints(files: Sequence[File], skipped: dict[int, str]) -> list[bytes]:
+    """Hash each file's content. One that cannot be read gets an empty hash."""
+    hashes: dict[int, bytes] = {}
+    for batch in for_each(
+        lambda file: hashlib.sha256(_read(file)).digest(), files, range(len(files)), skipped
+    ):
+        hashes |= batch
+    return [hashes.get(row, b"") for row in range(len(files))]
+
+
+def decode(file: File, side: int) -> Image.Image:
+    """Read a picture, sparing the work of detail that `side` pixels across would not show."""
+    image: Image.Image = Image.open(io.BytesIO(_read(file)), formats=FORMATS)
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    image.draft(None, (side, side))
+    image.load()
+    with suppress(Exception):  # damaged EXIF fails in many ways, and the picture is still good
+        ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith(("I", "F")):
+        image = _to_bytes(image)
+    if image.has_transparency_data:
+        return _flatten(image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def measure(file: File) -> tuple[int, int]:
+    """Return a picture's numbers of pixels and of bytes."""
+    with file.open("rb") as stream, warnings.catch_warnings(action="ignore"):
+        width, height = Image.open(stream, formats=FORMATS).size
+        return width * height, stream.seek(0, os.SEEK_END)
+
+
+def _read(file: File) -> bytes:
+    if file.exists() and not file.is_file():
+        raise InputError("not a plain file")
+    with file.open("rb") as stream:
+        if stream.seek(0, os.SEEK_END) > MAX_BYTES:
+            raise InputError(f"larger than {MAX_BYTES // 2**20} MB")
+        stream.seek(0)
+        content = stream.read()
+    if not content:
+        raise InputError("an empty file")
+    return content
+
+
+def _to_bytes(image: Image.Image) -> Image.Image:
+    """Scale a deep grey image by the bits that it uses: many sensors fill only 12 of 16."""
+    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(min=0)
+    brightest = float(values.max())
+    white = next((level for level in WHITES if level >= brightest), brightest)
+    return Image.fromarray((values * (255 / white)).round().astype(np.uint8))
+
+
+def _flatten(image: Image.Image) -> Image.Image:
+    alpha = image.getchannel("A")
+    is_light = alpha.getbbox() and ImageStat.Stat(image.convert("L"), alpha).mean[0] > LIGHT
+    background = Image.new("RGB", image.size, "black" if is_light else "white")
+    background.paste(image, mask=alpha)
+    return background

@@ -1,0 +1,1 @@
+"""Nearest-neighbour search, k-means, and the neighbour graph."""

@@ -1,0 +1,85 @@
+"""The weighted graph that joins each point to its neighbours."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+from scipy import sparse
+from torch.nn.functional import embedding_bag
+
+from sortal._utils.types import Floats, Ints
+from sortal.neighbors.search import find_neighbors
+from sortal.nn.training import as_tensor
+
+MAX_NEIGHBOURS = 50
+ONE_WAY = 0.2  # what a link counts for when only one end chose it
+MAX_STRETCH = 2  # a link's length over the radius of the neighbourhood at its far end
+MIN_LINKS = 5
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Symmetric link weights `(n, n)`, and a link's mean length as a share of the data's radius."""
+
+    links: sparse.csr_array
+    step: float
+
+
+def build_graph(points: Floats, rng: np.random.Generator) -> Graph:
+    """Link two or more points. A neighbour of rank r weighs 1 / (r + 1), so density plays no part.
+
+    Mutual links count for most: in many dimensions a few hubs are near to everything. A group
+    too small to fill its neighbour lists reaches across empty space, and such bridges are dropped.
+    """
+    n = len(points)
+    rows, distances = find_neighbors(points, min(MAX_NEIGHBOURS, int(np.sqrt(n))), rng)
+    weights = 1 / np.arange(2, rows.shape[1] + 2, dtype=np.float32)
+    bridges = distances > MAX_STRETCH * distances[:, -1][rows]
+    bridges[:, :MIN_LINKS] = False
+    chosen = rows_matrix(rows, np.where(bridges, 0, weights), n)
+    chosen.eliminate_zeros()
+    chosen.sort_indices()
+    returned = chosen.T.tocsr()
+    links = ONE_WAY * (chosen + returned) + (chosen * returned).sqrt()
+    length = np.average(distances.mean(axis=0), weights=weights)
+    radius = np.sqrt(points.var(axis=0).sum())
+    return Graph(links, float(length / radius) if length else 1.0)
+
+
+def blend(graphs: Sequence[Graph], weights: Sequence[float]) -> Graph:
+    """Add up the links from several views of the same points."""
+    links = sum(weight * graph.links for graph, weight in zip(graphs, weights, strict=True))
+    return Graph(links, fmean(graph.step for graph in graphs))
+
+
+def rows_matrix(columns: Ints, weights: Floats | float, width: int) -> sparse.csr_array:
+    """The sparse matrix whose row i holds `weights` at `columns[i]`."""
+    n, k = columns.shape
+    values = np.broadcast_to(weights, (n, k)).astype(np.float32).ravel()
+    starts = np.arange(0, n * k + 1, k, dtype=np.int32)
+    return sparse.csr_array((values, columns.ravel().astype(np.int32), starts), shape=(n, width))
+
+
+def membership(labels: Ints) -> sparse.csr_array:
+    """The one-hot matrix `(n, groups)` of labels that count from 0."""
+    return rows_matrix(labels[:, None], 1.0, int(labels.max()) + 1)
+
+
+def number_by_size(labels: Ints, weights: Ints | None = None) -> Ints:
+    """Renumber groups from the largest. Equal ones keep their order."""
+    return (-np.bincount(labels, weights)).argsort(kind="stable").argsort()[labels]
+
+
+def random_walk(links: sparse.csr_array) -> sparse.csr_array:
+    """The chance of stepping from each point to each other."""
+    walk = links.copy()
+    walk.data /= np.repeat(links.sum(axis=1), np.diff(links.indptr))
+    return walk
+
+
+def take_step(walk: sparse.csr_array, points: Floats) -> Floats:
+    """Return `walk @ points`. Unlike SciPy's product, this one is vectorised and uses all cores."""
+    links, starts, weights = map(as_tensor, (walk.indices, walk.indptr[:-1], walk.data))
+    table = as_tensor(points)
+    return embedding_bag(links, table, starts, mode="sum", per_sample_weights=weights).numpy()

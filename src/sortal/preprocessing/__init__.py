@@ -1,0 +1,1 @@
+"""A `Dataset` → numbers, by a reader that is fitted once and saved with the model."""

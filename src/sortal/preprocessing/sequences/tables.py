@@ -1,0 +1,204 @@
+"""Long tables: a row for each series and time, in any order, with values in columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sortal._utils.messages import count, listing, quoted, warn
+from sortal._utils.types import Floats, Ints
+from sortal.exceptions import InputError
+from sortal.io.dates import parse_dates
+from sortal.io.frames import as_frame, is_table, require_columns
+from sortal.io.missing import filled
+from sortal.io.numbers import decimal_mark
+from sortal.persistence.tags import stored
+from sortal.preprocessing.roles import Column, parse
+from sortal.preprocessing.schema import Schema
+from sortal.preprocessing.sequences.calendar import Calendar
+from sortal.preprocessing.sequences.data import SequenceData
+from sortal.preprocessing.sequences.roles import REPEATS, as_flags, holds_flags, lay_out
+
+MAX_EMPTY = 1_000_000  # missing steps, beyond ten for each row
+COMPACT_DATE = r"^(1[89]|2[01])\d\d(0[1-9]|1[0-2])([0-3]\d)?$"  # 202401 or 20240131
+
+
+@stored("series-table-reader")
+@dataclass(frozen=True)
+class SeriesTableReader(Schema):
+    """Takes tables with the fit's columns. Series come out in the order of their names."""
+
+    clock: Calendar | None
+
+    def __str__(self) -> str:
+        def named(*roles: str) -> str:
+            return listing(map(quoted, self.names(*roles)), 8)
+
+        leads = {
+            "value": "values in",
+            "series": "series by",
+            "end": "ends by",
+            "ignore": "left out",
+        }
+        parts = [f"{lead} {named(role)}" for role, lead in leads.items() if named(role)]
+        time = named("time", "date")
+        order = f"time in {time}, in steps of {self.clock}" if time else "a step a row, in order"
+        return "; ".join([parts[0], order, *parts[1:]])
+
+    @property
+    def shape(self) -> list[int]:
+        return [len(self.names("value"))]
+
+    def values_in(self, given: Any) -> Any:
+        """Return the values of a table in order, or of one row by name; leave anything else."""
+        if isinstance(given, Mapping) or (hasattr(given, "iloc") and given.ndim == 1):
+            given = pl.DataFrame({str(name): [str(value)] for name, value in given.items()})
+        if not (hasattr(given, "iloc") or is_table(given)):
+            return given
+        require_columns(table := as_series_table(given), names := self.names("value"))
+        mark = decimal_mark(table) or self.mark
+        return pl.DataFrame([_values(table[name], mark) for name in names]).to_numpy()
+
+    @classmethod
+    def read_first(
+        cls, table: pl.DataFrame, roles: Mapping[str, str], takes_switches: bool
+    ) -> SequenceData:
+        """Learn the roles and the step from this table, and read it."""
+        mark = decimal_mark(table)
+        return cls(lay_out(table, roles, mark, takes_switches), mark, None)(table)
+
+    def __call__(self, table: pl.DataFrame) -> SequenceData:
+        require_columns(table, self.names("series", "time", "date", "value"))
+        mark = decimal_mark(table) or self.mark
+        names, runs = self._series(table)
+        times, are_dates = self._times(table, runs, mark)
+        rows = np.flatnonzero(~np.isnan(times))
+        rows = rows[np.lexsort([times[rows], runs[rows]])]
+        runs, times = runs[rows], times[rows]
+        is_first = np.diff(runs, prepend=-1) > 0
+        clock = self.clock or Calendar.fit(times, is_first, are_dates)
+        strides = np.diff(clock.ticks(times), prepend=0).round()
+        strides[is_first] = 1
+        _check_strides(strides, times, clock)
+
+        places = strides.cumsum().astype(np.int64) - 1
+        values = pl.DataFrame([_values(table[name], mark) for name in self.names("value")])
+        steps = _average(values.to_numpy()[rows], places)
+        latest = places.searchsorted(everywhere := np.arange(len(steps)), "right") - 1
+
+        def arrange(answers: Floats) -> Floats:
+            by_row = np.full((len(table), *answers.shape[1:]), np.nan, answers.dtype)
+            by_row[rows] = answers[places]
+            return by_row
+
+        return SequenceData(
+            steps,
+            np.diff(places[is_first], append=len(steps)),
+            np.any(~np.isnan(steps), axis=(1,)),
+            self if self.clock else SeriesTableReader(self.columns, self.mark, clock),
+            arrange,
+            [names[run] for run in runs[is_first]] if names else None,
+            self.names("value"),
+            clock.after(times[latest], everywhere - places[latest]),
+            clock,
+        )
+
+    def _series(self, table: pl.DataFrame) -> tuple[list[str], Ints]:
+        """Return the names of the series in order, numbers by their size, and each row's series."""
+        keys = [table[name].cast(pl.String).str.strip_chars() for name in self.names("series")]
+        if flags := [as_flags(table[name]) for name in self.names("end") if name in table]:
+            is_last = pl.any_horizontal(flags).fill_null(False)
+            episode = is_last.shift(fill_value=False).cum_sum().cast(pl.String)
+            keys.append(table.select(episode.over(keys) if keys else episode).to_series())
+        if not keys:
+            return [], np.zeros(len(table), np.int64)
+        parts = [key.fill_null("") for key in keys]
+        joined = pl.select(name=pl.concat_str(parts, separator=" / "))
+        size = pl.col("name").cast(pl.Float64, strict=False)
+        names = joined.unique().sort(size, "name", nulls_last=True)["name"]
+        runs = joined["name"].cast(pl.Enum(names)).to_physical().cast(pl.Int64)
+        return names.to_list(), runs.to_numpy()
+
+    def _times(self, table: pl.DataFrame, runs: Ints, mark: str | None) -> tuple[Floats, bool]:
+        """Return each row's time, and whether those are days."""
+        parts = [_time(table[c.name], c, mark) for c in self.columns if c.role in ("time", "date")]
+        if parts:
+            return np.sum([times for times, _ in parts], axis=0), parts[0][1]
+        counts = pl.DataFrame({"run": runs}).select(pl.int_range(pl.len()).over("run"))
+        return counts.to_numpy()[:, 0].astype(np.float64), False
+
+
+def as_series_table(table: Any) -> pl.DataFrame:
+    """Convert a table. A telling pandas index is a column, and so is each place of a list."""
+    if hasattr(table, "iloc"):
+        table = table.to_frame(table.name or "value") if table.ndim == 1 else table
+        if any(table.index.names) or table.index.dtype.kind != "i":
+            table = table.reset_index(drop=set(table.index.names) <= set(table.columns))
+    return pl.DataFrame([part for cells in as_frame(table) for part in _spread(cells)])
+
+
+def _spread(cells: pl.Series) -> list[pl.Series]:
+    if not isinstance(cells.dtype, pl.List):
+        return [cells]
+    places = range(max(cells.list.len().fill_null(0)))
+    return [cells.list.get(one, null_on_oob=True).alias(f"{cells.name}[{one}]") for one in places]
+
+
+def _time(cells: pl.Series, column: Column, mark: str | None) -> tuple[Floats, bool]:
+    if column.role == "date":
+        times, are_dates = parse(cells, column, mark), True
+    elif are_dates := filled(cells).str.contains(COMPACT_DATE).all():
+        days = (filled(cells) + "01").str.head(8).str.to_date("%Y%m%d", strict=False)
+        times = parse_dates(days, None)
+    else:
+        times = parse(cells, Column(cells.name, "number"), mark)
+    if n_lost := times.null_count():
+        example = quoted(cells.filter(times.is_null())[0] or "")
+        problem = f"{quoted(cells.name)} has no time in {count(n_lost, 'row')}, like {example}."
+        if n_lost > len(times) / 2:
+            raise InputError(f"{problem} Write times as numbers, or like 2024-01-31 14:00.")
+        warn(f"{problem} Those are left out.")
+    return times.cast(pl.Float64).to_numpy(), are_dates
+
+
+def _values(cells: pl.Series, mark: str | None) -> pl.Series:
+    numbers = parse(cells, Column(cells.name, "number"), mark)
+    if len(words := filled(cells.filter(numbers.is_null())).drop_nulls()):
+        if holds_flags(cells):
+            return as_flags(cells).cast(pl.Float64)
+        warn(
+            f"{quoted(cells.name)} has {count(len(words), 'cell')} with no number, such as "
+            f"{quoted(words[0])}. Those count as missing."
+        )
+    return numbers
+
+
+def _check_strides(strides: Floats, times: Floats, clock: Calendar) -> None:
+    """Refuse many rows in one step, or a far-off time that would stretch a series."""
+    if (strides - 1).sum() > MAX_EMPTY + 10 * len(strides):
+        before, after = clock.show(times[strides.argmax() - np.array([1, 0])])
+        raise InputError(
+            f"In steps of {clock}, nearly all are missing, most of them between {before} and "
+            f"{after}. Correct those times, or give the parts different series names."
+        )
+    if len(shared := np.flatnonzero(strides == 0)):
+        problem = (
+            f"{count(len(shared), 'row')} fall in the same step of {clock} as the row before, "
+            f"first at {clock.show(times[shared[:1]])[0]}."
+        )
+        if len(shared) > max(1, REPEATS * len(strides)):
+            raise InputError(
+                f"{problem} Give the role series to the columns that tell such rows apart, put "
+                "the whole time in one column, or sum the rows to regular steps."
+            )
+        warn(f"{problem} Their values are averaged.")
+
+
+def _average(values: Floats, places: Ints) -> Floats:
+    """Return a row for every place up to the last: the mean of its `values`, or NaN."""
+    sums, counts = np.zeros((2, places[-1] + 1, values.shape[1]))
+    np.add.at(sums, places, np.nan_to_num(values))
+    np.add.at(counts, places, ~np.isnan(values))
+    return sums / np.where(counts, counts, np.nan)

@@ -1,1 +1,0 @@
-"""What a model found, put so that a person can see it."""

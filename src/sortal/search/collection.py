@@ -1,0 +1,113 @@
+"""All the segments of an index, as one. A place is a row number that counts through them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sortal._utils.types import Ints
+from sortal.exceptions import InputError
+from sortal.neighbors.search import Neighbors
+from sortal.search.columns import Blobs, Columns, join, take
+from sortal.search.hasher import Encoding, Hasher
+from sortal.search.ids import from_column, named
+from sortal.search.kernels import nearest
+from sortal.search.segments import Segment
+
+MAX_ROWS = 2**20  # in a segment. Each row of a larger one would take longer to place in its cell.
+ANSWERS = 2**18  # sought at once
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Segments, oldest first and none empty. A change makes a new stack."""
+
+    segments: Sequence[Segment] = ()
+
+    def __len__(self) -> int:
+        return sum(map(len, self.segments))
+
+    @property
+    def id_type(self) -> pl.DataType | None:
+        if not self.segments:
+            return None
+        return pl.String() if isinstance(self.segments[0].columns["ids"], Blobs) else pl.Int64()
+
+    def above_ids(self) -> int:
+        """Return a number above every id that is one."""
+        if self.id_type != pl.Int64:
+            return 0
+        return 1 + max(int(segment.columns["ids"].max()) for segment in self.segments)
+
+    def plus(self, new: Columns, hasher: Hasher) -> Self:
+        """Join new items with the last segments, while those are not much larger.
+
+        Segments so stay few, and an item is rewritten only about log n times.
+        """
+        segments, parts, size = list(self.segments), [new], len(new["codes"])
+        while segments and len(segments[-1]) <= min(4 * size, MAX_ROWS - size):
+            size += len(segments[-1])
+            parts.insert(0, segments.pop().columns)
+        return type(self)([*segments, Segment.build(join(parts), hasher)])
+
+    def without(self, ids: pl.Series) -> Self:
+        return type(self)([rest for one in self.segments if len(rest := one.without(ids))])
+
+    def find(self, ids: pl.Series) -> Ints:
+        """Return the place of each id, or −1."""
+        if not self.segments:
+            return np.full(len(ids), -1)
+        held = pl.concat([segment.ids for segment in self.segments])
+        places = held.is_in(ids.implode()).arg_true().cast(pl.Int64)
+        return ids.replace_strict(held[places], places, default=-1).to_numpy()
+
+    def require(self, ids: pl.Series) -> Ints:
+        """Return the place of each id, and refuse any that has none."""
+        places = self.find(ids)
+        if (places < 0).any():
+            raise InputError(f"The index has no item with the id {named(ids.filter(places < 0))}.")
+        return places
+
+    def whole(self, *names: str) -> Columns:
+        """Read those of these columns that there are."""
+        return join([_only(segment.columns, names) for segment in self.segments])
+
+    def at(self, places: Ints, *names: str) -> Columns:
+        """Read them at some places, and nowhere else."""
+        starts = self._starts()
+        homes = starts.searchsorted(places, side="right") - 1
+        parts = [
+            take(_only(segment.columns, names), places[homes == home] - starts[home])
+            for home, segment in enumerate(self.segments)
+        ]
+        if len(parts) == 1:
+            return parts[0]
+        return take(join(parts), homes.argsort(kind="stable").argsort())
+
+    def ids_at(self, places: Ints) -> NDArray[Any]:
+        if not self.segments:
+            return places
+        return from_column(self.at(places.ravel(), "ids")["ids"]).reshape(places.shape)
+
+    def search(self, queries: Encoding, k: int, shortlist: int | None) -> Neighbors:
+        """Return the places of the `k` nearest items, or of all if there are fewer."""
+        n, k = len(queries.codes), min(k, len(self))
+        places, distances = np.empty((n, k), np.int64), np.empty((n, k), np.float32)
+        step = max(1, ANSWERS // max(k, 1))
+        for block in (slice(start, start + step) for start in range(0, n if k else 0, step)):
+            some = Encoding(**take(queries._asdict(), block))
+            found = [segment.search(some, k, shortlist) for segment in self.segments]
+            rows = [one.rows + start for one, start in zip(found, self._starts(), strict=True)]
+            lengths = [one.distances for one in found]
+            places[block], distances[block] = nearest(np.hstack(rows), np.hstack(lengths), k)
+        return Neighbors(places, distances)
+
+    def _starts(self) -> Ints:
+        return np.cumsum([0, *map(len, self.segments)])[:-1]
+
+
+def _only(columns: Columns, names: Sequence[str]) -> Columns:
+    return {name: columns[name] for name in names if name in columns}

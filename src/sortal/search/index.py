@@ -1,0 +1,322 @@
+"""A searchable collection of items under their users' ids."""
+
+import copy
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.utils import check_scalar
+
+from sortal._utils.chunks import slices
+from sortal._utils.messages import count, in_command, option, quoted, warn
+from sortal._utils.types import Floats, Ints, State
+from sortal.exceptions import DuplicateIdError, InputError
+from sortal.io.dataset import as_dataset
+from sortal.io.frames import TEXT
+from sortal.io.parquet import PART_ROWS
+from sortal.neighbors.search import Neighbors
+from sortal.preprocessing.base import PreparedData
+from sortal.preprocessing.roles import FEATURES
+from sortal.preprocessing.tables import TableReader
+from sortal.search import storage
+from sortal.search.collection import MAX_ROWS, Stack
+from sortal.search.columns import Blobs, Columns, join, take
+from sortal.search.duplicates import likeness_for
+from sortal.search.duplicates.groups import EVIDENCE, find_groups, find_matches, identities
+from sortal.search.hasher import Encoding, Hasher
+from sortal.search.ids import check_ids, named, require_unique, to_column
+from sortal.search.kernels import nearest, signs
+from sortal.search.quantisation import count_out_of_range
+
+MAX_TOLERANCE = 10
+WELL_LEARNED = 1000  # items
+REBUILD = "Make a new index from all the items at once."
+
+
+class Index:
+    """Find similar items and near-duplicates, from a code and compact features of each.
+
+    Parameters
+    ----------
+    hasher
+        It is copied. One that is not yet fitted learns from the first items added.
+    codes_only
+        Keep no features. Search is then by Hamming distance alone, and `duplicates` is refused.
+
+    Examples
+    --------
+    >>> index = Index(Hasher()).add([[0.0, 0.0], [3.0, 4.0], [9.0, 9.0]], ids=["a", "b", "c"])
+    >>> ids, distances = index.search([[0.0, 0.0]], k=2)
+    >>> ids.tolist(), distances.round(3).tolist()
+    ([['a', 'b']], [[0.0, 5.0]])
+    """
+
+    def __init__(self, hasher: Hasher, *, codes_only: bool = False) -> None:
+        if not isinstance(hasher, Hasher):
+            raise InputError(f"An index needs a Hasher, not {type(hasher).__name__}.")
+        self.hasher, self.codes_only = copy.copy(hasher), bool(codes_only)
+        self._stack = Stack()
+        self._next = 0  # serial number, which orders the items and is the default id
+        self._stamps: dict[Path, object] = {}  # of its folders, when last read or written
+
+    def __len__(self) -> int:
+        return len(self._stack)
+
+    def __repr__(self) -> str:
+        return f"<Index of {count(len(self), 'item')}, by {self.hasher!r}>"
+
+    @property
+    def ids(self) -> NDArray[Any]:
+        """All ids, in the order of adding."""
+        return self._stack.ids_at(np.argsort(self._stack.whole("serials").get("serials", [])))
+
+    def add(
+        self,
+        X: Any,
+        ids: Any = None,
+        *,
+        replace: bool = False,
+        previews: Sequence[bytes] | None = None,
+        folder: str | PathLike[str] | None = None,
+    ) -> Self:
+        """Add items, all or none. Files that cannot be read are skipped, with a warning.
+
+        `ids` are whole numbers or texts; by default items are numbered on from the last. Adding an
+        item again under its id changes nothing, and another item under that id needs `replace`.
+        `previews` are any bytes to keep with each item. Given the `folder` that it will be
+        saved to, an index keeps large additions there, and not in memory.
+        """
+        is_fitted = hasattr(self.hasher, "network_")
+        prepared = self.hasher.read(X, fitting=not is_fitted)
+        ids = self.check_new_ids(ids, len(prepared))
+        if previews is not None and len(previews) != len(prepared):
+            raise InputError(f"There are {len(previews):,} previews for {len(prepared):,} items.")
+        grown = copy.copy(self)
+        grown.hasher = self.hasher if is_fitted else copy.copy(self.hasher).fit(prepared)
+
+        def described(span: slice) -> Columns:
+            part = prepared.part(span)
+            own = None if previews is None else previews[span]
+            columns = describe(grown.hasher, part, self.codes_only, own)
+            return columns | {"rows": span.start + part.kept}
+
+        grown.extend(
+            map(described, slices(len(prepared), PART_ROWS, even=True)), ids, replace, folder
+        )
+        vars(self).update(vars(grown))  # all in one step
+        return self
+
+    def remove(self, ids: Any) -> Self:
+        """Remove the items with these ids, all or none."""
+        ids = check_ids(ids, self._stack.id_type)
+        self._stack.require(ids)
+        self._stack = self._stack.without(ids)
+        return self
+
+    def search(
+        self, X: Any, k: int = 10, *, shortlist: int | None = None
+    ) -> tuple[NDArray[Any], Floats]:
+        """Return the ids of each item's `k` nearest and their distances, `(n, k)`, nearest first.
+
+        An index of fewer items returns them all. `shortlist` is the number whose features are
+        compared with each query: more finds more of the true nearest, and takes longer.
+        """
+        _check_sizes(k, shortlist)
+        prepared = self.read_queries(X)
+        for row, reason in prepared.skipped.items():
+            raise InputError(
+                f"Cannot search with {quoted(prepared.dataset.items[row].name)}: {reason}."
+            )
+        return self._answers(self._stack.search(self.hasher.encode(prepared), k, shortlist))
+
+    def read_queries(self, X: Any) -> PreparedData:
+        """As the hasher's `read`. A table that has a text column may also be asked plain texts."""
+        reader: Any = getattr(self.hasher, "reader_", None)
+        names = reader.names(*FEATURES) if isinstance(reader, TableReader) else []
+        if len(names) < 2 or not reader.names("text") or isinstance(X, PreparedData):
+            return self.hasher.read(X)
+        if (X := as_dataset(X)).kind != "texts":
+            return self.hasher.read(X)
+        gaps = pl.DataFrame(schema=dict.fromkeys(names, pl.String)).clear(len(texts := X.items))
+        with warnings.catch_warnings(action="ignore"):  # of the gaps
+            return self.hasher.read(gaps.with_columns(texts[TEXT].alias(reader.names("text")[0])))
+
+    def similar(
+        self, ids: Any, k: int = 10, *, shortlist: int | None = None
+    ) -> tuple[NDArray[Any], Floats]:
+        """As `search`, for items of the index. None is among its own answers."""
+        _check_sizes(k, shortlist)
+        if len(own := self._places(ids)) == 0:
+            raise InputError("Give at least one id.")
+        stored = self._stack.at(own, "codes", "features")
+        if self.codes_only:
+            asks = signs(stored["codes"], self.hasher.network_.n_bits)
+            queries = Encoding(stored["codes"], asks, features=asks)
+        else:
+            queries = self.hasher.recode(stored["features"])
+        places, distances = self._stack.search(queries, k + 1, shortlist)
+        distances[places == own[:, None]] = np.inf
+        return self._answers(nearest(places, distances, places.shape[1] - 1))
+
+    def duplicates(self, X: Any = None, *, tolerance: float = 1.0) -> list[list[Any]]:
+        """Return the ids in each group of near-duplicates, with the suggested keeper first.
+
+        With `X`, return for each new item the ids of those that it duplicates. `tolerance` scales
+        how different duplicates may be, and 0 asks for exact copies. Nothing is removed.
+        """
+        if not 0 <= tolerance <= MAX_TOLERANCE:
+            raise InputError(f"tolerance must be from 0 to {MAX_TOLERANCE}; got {tolerance}.")
+        if self.codes_only:
+            raise InputError(
+                "This index holds only codes, which cannot tell a duplicate from a like item. "
+                "Make one that keeps the features."
+            )
+        prepared = None if X is None else self.hasher.read(X)
+        if len(self) == 0:
+            return [[] for _ in range(len(prepared or ()))]
+        items = self._stack.whole("serials", *EVIDENCE)
+        settings = likeness_for(self.hasher), tolerance, self.hasher.verbose
+        if prepared is None:
+            return self._id_lists(find_groups(items, *settings))
+        parts = map(prepared.part, slices(len(prepared), PART_ROWS, even=True))
+        described = (describe(self.hasher, part) for part in parts)
+        matches = find_matches(join(list(described)), items, *settings)
+        by_row = dict(zip(prepared.kept.tolist(), self._id_lists(matches), strict=True))
+        return [by_row.get(row, []) for row in range(len(prepared))]
+
+    def previews(self, ids: Any) -> list[bytes]:
+        """Return what `add` was given to keep with each of these items."""
+        stored = self._stack.at(places := self._places(ids), "serials", "previews")
+        return list(stored.get("previews", [b""] * len(places)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the index to a folder, atomically. `sortal.load` opens it."""
+        folder = Path(path).resolve()
+        state = {"hasher": self.hasher._state(), "codes_only": self.codes_only, "next": self._next}
+        with storage.lock(Path(path)):
+            if (stamp := storage.stamp(folder)) and stamp != self._stamps.get(folder, stamp):
+                raise InputError(
+                    f"The index in {path} was changed by something else, and saving would undo "
+                    "that. Load it again, or save to another folder."
+                )
+            try:
+                storage.write(folder, state, self._stack.segments)
+            finally:
+                self._stamps[folder] = storage.stamp(folder)
+
+    @classmethod
+    def _restore(cls, hasher: Hasher, state: State, folder: Path) -> Self:
+        self = cls(hasher, codes_only=state["codes_only"])
+        self._stack = Stack(storage.read_segments(folder, state["segments"]))
+        self._next, self._stamps = state["next"], {folder.resolve(): storage.stamp(folder)}
+        return self
+
+    def check_new_ids(self, ids: Any, n_items: int) -> pl.Series:
+        """Return the ids of items to be added: these, or else the next numbers."""
+        if ids is None:
+            ids = max(self._next, self._stack.above_ids()) + np.arange(n_items)
+        require_unique(ids := check_ids(ids, self._stack.id_type), n_items)
+        return ids
+
+    def extend(
+        self,
+        parts: Iterable[Columns],
+        ids: pl.Series,
+        replace: bool,
+        folder: str | PathLike[str] | None,
+    ) -> None:
+        """Add what `describe` gave for some parts, each with its `rows` among the `ids`."""
+        stack, n_added, n_described = self._stack, 0, 0
+        for new in _gather(parts):
+            own = ids[new["rows"]]
+            n_described += len(own)
+            new = {name: column for name, column in new.items() if name != "rows"}
+            if not replace and len(fresh := self._fresh(new, own)) < len(own):
+                own, new = own[fresh], take(new, fresh)
+            if len(own):
+                self._check_reach(new)
+                new["serials"] = self._next + n_added + np.arange(len(own), dtype=np.uint32)
+                new["ids"], n_added = to_column(own), n_added + len(own)
+                stack = (stack.without(own) if replace else stack).plus(new, self.hasher)
+                if folder and len(ids) > MAX_ROWS:
+                    *earlier, latest = stack.segments
+                    stack = Stack([*earlier, storage.park(Path(folder), latest)])
+        if n_added:
+            vars(self).update(_stack=stack, _next=self._next + n_added + len(ids) - n_described)
+
+    def _fresh(self, new: Columns, ids: pl.Series) -> Ints:
+        """Return the rows with new ids. The others must be the items that those ids name."""
+        places = self._stack.find(ids)
+        if len(known := np.flatnonzero(places >= 0)):
+            # Features may round otherwise on another machine, and a checksum of the input does not.
+            names = ("checksums", "categories") if "checksums" in new else EVIDENCE
+            before = identities(self._stack.at(places[known], *names))
+            now = identities(take({name: new[name] for name in new.keys() & names}, known))
+            if len(taken := known[before != now]):
+                raise DuplicateIdError(
+                    f"The index holds other items under the ids {named(ids[taken])}. Give the new "
+                    f"ones other ids{in_command(' with --prefix')}, or give {option('replace')}."
+                )
+        return np.flatnonzero(places < 0)
+
+    def _check_reach(self, new: Columns) -> None:
+        """Refuse items that the hasher cannot tell apart, and warn if it has seen too few."""
+        hasher = self.hasher
+        n_new, learned = len(new["codes"]), count(hasher.n_learned_, "distinct item")
+        if hasher.n_learned_ == 1 and len(self):
+            raise InputError(f"Codes that were learned from {learned} fit no other. {REBUILD}")
+        if "features" in new and count_out_of_range(new["features"]) > max(10, n_new / 10):
+            raise InputError(f"These items lie far outside those that were learned from. {REBUILD}")
+        if hasher.n_learned_ < WELL_LEARNED < len(self) + n_new > 10 * hasher.n_learned_:
+            warn(f"The codes were learned from only {learned}, so search may miss. {REBUILD}")
+
+    def _places(self, ids: Any) -> Ints:
+        return self._stack.require(check_ids(ids, self._stack.id_type))
+
+    def _answers(self, found: Neighbors) -> tuple[NDArray[Any], Floats]:
+        unit = np.float32(1 if self.codes_only else self.hasher.unit_)
+        return self._stack.ids_at(found.rows), unit * found.distances
+
+    def _id_lists(self, groups: Sequence[Ints]) -> list[list[Any]]:
+        ids = iter(self._stack.ids_at(np.concatenate([np.empty(0, int), *groups])).tolist())
+        return [list(islice(ids, len(group))) for group in groups]
+
+
+def describe(
+    hasher: Hasher,
+    prepared: PreparedData,
+    codes_only: bool = False,
+    previews: Sequence[bytes] | None = None,
+) -> Columns:
+    """Return what is stored of the items that could be read."""
+    codes, _, features = hasher.encode(prepared)
+    rows = prepared.kept if prepared.skipped else slice(None)
+    columns: Columns = {"codes": codes[rows]}
+    if not codes_only:
+        columns |= {"features": features[rows], **likeness_for(hasher).marks(prepared)}
+    if previews is not None:
+        columns["previews"] = Blobs.of(previews[row] for row in prepared.kept)
+    return columns
+
+
+def _gather(parts: Iterable[Columns]) -> Iterator[Columns]:
+    """Join parts while they fit in one segment."""
+    group: list[Columns] = []
+    for part in parts:
+        if group and sum(len(one["rows"]) for one in [*group, part]) > MAX_ROWS:
+            yield join(group)
+            group = []
+        group.append(part)
+    yield join(group)
+
+
+def _check_sizes(k: int, shortlist: int | None) -> None:
+    check_scalar(k, "k", Integral, min_val=1)
+    check_scalar(1 if shortlist is None else shortlist, "shortlist", Integral, min_val=1)

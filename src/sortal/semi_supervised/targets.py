@@ -1,0 +1,118 @@
+"""The labels that a user gave, among the gaps where they gave none."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import column_or_1d
+
+from sortal._utils.messages import quoted, warn
+from sortal._utils.types import Floats, Ints
+from sortal.exceptions import InputError
+from sortal.preprocessing.base import PreparedData
+
+MAX_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Given:
+    """The names of the classes in order, and each item's place among them, or −1."""
+
+    classes: NDArray[Any]
+    codes: Ints
+
+    @classmethod
+    def of(cls, y: Any, prepared: PreparedData) -> Self:
+        """Read `y`, in which −1, None, NaN and "" are gaps. Skipped files are left out."""
+        cells = _cells(y, prepared)
+        rows, n_missing = _filled(cells)
+        if len(rows) == 0:
+            raise InputError("No item has a label. suggest_labels says which ones to start with.")
+        if 0 < n_missing < len(cells) - len(rows):
+            warn("y has both −1 and gaps, and both mean no label.")
+        classes, places = np.unique(_names([cells[row] for row in rows]), return_inverse=True)
+        if len(classes) > MAX_CLASSES:
+            raise InputError(
+                f"The labels have {len(classes):,} different values, and sortal takes "
+                f"{MAX_CLASSES:,} classes. For numbers, use FewLabelRegressor."
+            )
+        codes = np.full(len(cells), -1)
+        codes[rows] = places
+        return cls(classes, codes)
+
+
+def labelled_rows(y: Any, prepared: PreparedData) -> Ints:
+    """Return the items that have a class or a number."""
+    return _filled(_cells(y, prepared))[0]
+
+
+def given_numbers(y: Any, prepared: PreparedData) -> Floats:
+    """Return each item's number, or NaN."""
+    cells = [np.nan if _is_missing(cell) else cell for cell in _cells(y, prepared)]
+    try:
+        numbers = np.array(cells, np.float64)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"y must hold numbers, or NaN where there is none ({error}).") from error
+    if np.isinf(numbers).any():
+        raise InputError(f"y is infinite in row {prepared.kept[np.isinf(numbers).argmax()]}.")
+    if np.isnan(numbers).all():
+        raise InputError("No item has a number. suggest_labels says which ones to start with.")
+    return numbers
+
+
+def name_classes(classes: NDArray[Any], codes: Ints) -> NDArray[Any]:
+    """Return the class at each code. A skipped file gets −1 among numbers, and else None."""
+    if (codes >= 0).all():
+        return classes[codes]
+    gap = np.array([-1 if classes.dtype.kind in "if" else None])
+    return np.concatenate([classes, gap])[codes]
+
+
+def _cells(y: Any, prepared: PreparedData) -> list[Any]:
+    if y is None:  # in the words that scikit-learn's checks look for
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, np.ndarray) and y.dtype.kind == "u" and (~y == 0).mean() > 0.5:
+        raise InputError(
+            f"Most of y is {y.max()}, which is what −1 becomes in {y.dtype}. Call astype(int) on "
+            "the labels before you mark the gaps."
+        )
+    # A column's own list keeps whole numbers whole, where an array with gaps would hold floats.
+    cells = y.to_list() if hasattr(y, "to_list") else y
+    cells = column_or_1d(np.asarray(cells, dtype=object), warn=True)
+    if len(cells) != len(prepared):
+        raise InputError(
+            f"There are {len(prepared):,} items and {len(cells):,} values in y. Give y a value for "
+            "each item, with None or NaN where there is no label."
+        )
+    return cells[prepared.kept].tolist()
+
+
+def _is_missing(cell: Any) -> bool:
+    return cell is None or str(cell).strip() in ("", "nan", "<NA>")
+
+
+def _filled(cells: list[Any]) -> tuple[Ints, int]:
+    """Return the rows that have a label, and the number that hold nothing at all.
+
+    Among names, NumPy turns −1 into "-1". That is a name itself only beside other gaps.
+    """
+    rows = [row for row, cell in enumerate(cells) if not _is_missing(cell)]
+    n_missing = len(cells) - len(rows)
+    marks = (-1,) if n_missing else (-1, "-1")
+    return np.array([row for row in rows if cells[row] not in marks], np.int64), n_missing
+
+
+def _names(cells: list[Any]) -> NDArray[Any]:
+    if all(isinstance(cell, str) for cell in cells):
+        return np.array([str(cell) for cell in cells], dtype=object)
+    for cell in cells:
+        if not isinstance(cell, Real | np.bool_):
+            raise InputError(f"Labels must be all names or all whole numbers; got {quoted(cell)}.")
+        if cell % 1 != 0:
+            raise InputError(
+                f"Unknown label type: {cell} is continuous. For numbers, use FewLabelRegressor."
+            )
+    names = np.array(cells)
+    return names.astype(np.int64) if names.dtype.kind == "u" else names

@@ -1,0 +1,1 @@
+"""Every figure and page. `sortal.plot` is its public face."""
