@@ -3,11 +3,12 @@
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from sortal._utils.chunks import in_chunks
+from sortal._utils.parameters import check_parameters
 from sortal._utils.types import Items, State
 from sortal.distributed.torchrun import find_team, first_then_others
 from sortal.io.dataset import Dataset, as_dataset
@@ -43,15 +45,14 @@ Answer = TypeVar("Answer", bound=NDArray[Any] | tuple[NDArray[Any], ...])
 CheckpointLike: TypeAlias = str | PathLike[str] | Checkpoint | None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Model(BaseEstimator):
     """A scikit-learn estimator whose fitted attributes `storage` can write."""
 
-    roles: Mapping[str, str] | None
-    random_state: Any
-    device: str
-    verbose: bool
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {"roles": [Mapping, None]}
+    roles: Mapping[str, str] | None = None
+    random_state: Any = 0
+    device: str = "auto"
+    verbose: bool = False
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to one file, atomically. `sortal.load` reads it back."""
@@ -101,16 +102,11 @@ class Model(BaseEstimator):
         return digest.hexdigest()
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(Model):
     """A model of independent items."""
 
-    encoder: str | PathLike[str] | None
-    reader_: Reader
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Model._parameter_constraints,
-        "encoder": [str, PathLike, None],
-    }
+    reader_: Reader = field(init=False)
 
     def read(self, X: Any, *, fitting: bool = False) -> PreparedData:
         """Turn items into numbers once, to pass to several methods in place of `X`.
@@ -121,7 +117,7 @@ class Estimator(Model):
             check_is_fitted(self)
             device = choose_device("cpu" if self.device == "cpu" else "auto")  # it may have moved
             return read(X, self.reader_, Runtime(device, self.verbose))
-        self._validate_params()
+        check_parameters(self)
         if isinstance(X, PreparedData):
             return X
         trainer = Trainer(self.random_state, self.device, self.verbose)
@@ -132,8 +128,8 @@ class Estimator(Model):
     def _fit_reader(
         self, dataset: Dataset, rng: np.random.Generator, runtime: Runtime
     ) -> PreparedData:
-        each_column = getattr(self, "scale", True)
-        return fit_reader(dataset, self.roles, self.encoder, each_column, rng, runtime)
+        encoder, each_column = getattr(self, "encoder", None), getattr(self, "scale", True)
+        return fit_reader(dataset, self.roles, encoder, each_column, rng, runtime)
 
     def _adopt(self, prepared: PreparedData) -> None:
         """Keep the reader of the items being fitted, and say what scikit-learn asks about them."""

@@ -1,15 +1,15 @@
 """What every model of sequences shares: reading them, and resuming a fit."""
 
 import math
-from numbers import Integral
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Self
 
 import torch
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from sortal._utils.messages import count
+from sortal._utils.parameters import Count, Range, check_parameters
 from sortal._utils.types import Floats
 from sortal.base import MAX_SIDE, CheckpointLike, Model
 from sortal.exceptions import InputError
@@ -21,18 +21,15 @@ from sortal.preprocessing.sequences.data import SequenceData
 MIN_STEPS, MAX_COLUMNS = 10, 4096
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SequenceModel(Model):
     """A model of recordings."""
 
-    image_size: int
-    reader_: reading.Reader
     _takes_switches = False  # whether columns of yes and no count as values
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Model._parameter_constraints,
-        "n_steps": [Interval(Integral, 1, None, closed="left"), None],
-        "image_size": [Interval(Integral, 1, MAX_SIDE, closed="both")],
-    }
+    n_steps: Count | None = None
+    image_size: Annotated[int, Range(1, MAX_SIDE)] = 64
+    reader_: reading.Reader = field(init=False)
 
     def read(self, sequences: Any, *, ends: Any = None, fitting: bool = False) -> SequenceData:
         """Turn sequences into numbers once, to pass to any method in their place.
@@ -42,7 +39,7 @@ class SequenceModel(Model):
         """
         runtime = Runtime(torch.device("cpu"), self.verbose)
         if fitting:
-            self._validate_params()
+            check_parameters(self)
             return reading.read_first(
                 sequences, ends, self.roles, self.image_size, runtime, self._takes_switches
             )

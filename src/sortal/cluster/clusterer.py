@@ -1,23 +1,21 @@
 """The default recipe. docs/methods.md explains each stage."""
 
 import copy
-from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from numbers import Integral
-from os import PathLike
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from sortal._utils.chunks import in_chunks
 from sortal._utils.messages import warn
+from sortal._utils.parameters import EncoderName, Range, check_parameters
 from sortal._utils.types import Bools, Floats, Ints, Items
 from sortal.base import CheckpointLike, Estimator, map_chunks
 from sortal.cluster.head import fit_head, leaf_chances
@@ -56,6 +54,7 @@ class ItemScores(NamedTuple):
     distance: Floats  # minus `score_samples`
 
 
+@dataclass(eq=False, repr=False)
 class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
     """Find clusters of any size and shape in arrays, tables, texts or photos.
 
@@ -99,30 +98,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     array([0.67, 0.22, 0.11])
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Estimator._parameter_constraints,
-        "n_clusters": [Interval(Integral, 1, MAX_CLUSTERS, closed="both"), None],
-        "scale": ["boolean"],
-    }
-
-    def __init__(
-        self,
-        n_clusters: int | None = None,
-        *,
-        scale: bool = True,
-        roles: Mapping[str, str] | None = None,
-        encoder: str | PathLike[str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.scale = scale
-        self.roles = roles
-        self.encoder = encoder
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    n_clusters: Annotated[int, Range(1, MAX_CLUSTERS)] | None = None
+    _: KW_ONLY
+    scale: bool = True
+    encoder: EncoderName = None
 
     def fit(
         self, X: Any, y: None = None, *, previous: object = None, checkpoint: CheckpointLike = None
@@ -220,7 +199,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         """
         check_is_fitted(self)
         other = copy.deepcopy(self).set_params(n_clusters=n_clusters)
-        other._validate_params()
+        check_parameters(other)
         if n_clusters > (finest := np.count_nonzero(self.leaf_sizes_)):
             raise InputError(
                 f"This tree has at most {finest} clusters. Fit again with n_clusters={n_clusters}."

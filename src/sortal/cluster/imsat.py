@@ -1,19 +1,17 @@
 """IMSAT: information-maximising self-augmented training (Hu et al. 2017, arXiv 1702.08720)."""
 
-from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
-from os import PathLike
-from typing import Any, ClassVar, Self
+from collections.abc import Collection, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval
 from torch import Tensor
 
 from sortal._utils.messages import warn
+from sortal._utils.parameters import Count, EncoderName, Positive, Range, Weight
 from sortal._utils.types import Floats, Ints, Items
 from sortal.base import CheckpointLike, Estimator, map_chunks
 from sortal.cluster.augmentation import (
@@ -32,6 +30,7 @@ from sortal.preprocessing.arrays import distinct_rows, require_items
 MAX_DOUBLINGS = 8  # of the penalty
 
 
+@dataclass(eq=False, repr=False)
 class IMSAT(ClusterMixin, Estimator):
     """Cluster by making a network's classes informative, and steady under augmentation.
 
@@ -77,63 +76,21 @@ class IMSAT(ClusterMixin, Estimator):
         The number of clusters in use, and each one's share of the training items.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Estimator._parameter_constraints,
-        "n_clusters": [Interval(Integral, 1, None, closed="left")],
-        "augmentation": [str, Mapping, None],
-        "prior": ["array-like", None],
-        "tolerance": [Interval(Real, 0, 1, closed="neither"), None],
-        "information_weight": [Interval(Real, 0, None, closed="left")],
-        "marginal_weight": [Interval(Real, 0, None, closed="left")],
-        "adversarial_radius": [Interval(Real, 0, None, closed="left")],
-        "random_radius": [Interval(Real, 0, None, closed="left")],
-        "hidden_sizes": ["array-like"],
-        "n_steps": [Interval(Integral, 1, None, closed="left"), None],
-        "batch_size": [Interval(Integral, 2, None, closed="left")],
-        "learning_rate": [Interval(Real, 0, None, closed="neither")],
-        "weight_decay": [Interval(Real, 0, None, closed="left")],
-    }
-
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        augmentation: str | Mapping[str, float] | None = "adversarial",
-        prior: ArrayLike | None = None,
-        tolerance: float | None = None,
-        information_weight: float = 0.1,
-        marginal_weight: float = 4.0,
-        adversarial_radius: float = 0.25,
-        random_radius: float = 2.5,
-        hidden_sizes: Sequence[int] = (1200, 1200),
-        n_steps: int | None = None,
-        batch_size: int = 250,
-        learning_rate: float = 0.002,
-        weight_decay: float = 0.0,
-        roles: Mapping[str, str] | None = None,
-        encoder: str | PathLike[str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.augmentation = augmentation
-        self.prior = prior
-        self.tolerance = tolerance
-        self.information_weight = information_weight
-        self.marginal_weight = marginal_weight
-        self.adversarial_radius = adversarial_radius
-        self.random_radius = random_radius
-        self.hidden_sizes = hidden_sizes
-        self.n_steps = n_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.roles = roles
-        self.encoder = encoder
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    n_clusters: Count = 8
+    _: KW_ONLY
+    augmentation: str | Mapping[str, float] | None = "adversarial"
+    prior: Collection[Any] | None = None
+    tolerance: Annotated[float, Range(0, 1, "()")] | None = None
+    information_weight: Weight = 0.1
+    marginal_weight: Weight = 4.0
+    adversarial_radius: Weight = 0.25
+    random_radius: Weight = 2.5
+    hidden_sizes: Collection[int] = (1200, 1200)
+    n_steps: Count | None = None
+    batch_size: Annotated[int, Range(2)] = 250
+    learning_rate: Positive = 0.002
+    weight_decay: Weight = 0.0
+    encoder: EncoderName = None
 
     def fit(self, X: Any, y: None = None, *, checkpoint: CheckpointLike = None) -> Self:
         """Train the network. Copies of an item count once. `checkpoint` is as for `Clusterer`."""

@@ -1,19 +1,19 @@
 """The temporal-difference VAE of Gregor et al. (2018)."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from numbers import Integral, Real
-from typing import Any, ClassVar
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_scalar
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from sortal._utils.messages import count, printable, warn
+from sortal._utils.parameters import Positive, Range
 from sortal._utils.types import Floats, Ints
 from sortal.exceptions import InputError
 from sortal.forecast.codecs import FrameCodec, VectorCodec
@@ -30,6 +30,7 @@ MAX_GAP, MAX_SEASON = 1000, 10_000
 MAX_HORIZON = MAX_JUMPS = MAX_SAMPLES = 100_000
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TDVAE(SequenceModel):
     """Learn a system's hidden state from recordings, and forecast it in jumps of any length.
 
@@ -64,46 +65,13 @@ class TDVAE(SequenceModel):
     (100, 2, 3, 1)
     """
 
-    model_: StateSpaceModel
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **SequenceModel._parameter_constraints,
-        "max_gap": [Interval(Integral, 1, MAX_GAP, closed="both"), None],
-        "season": [Interval(Integral, 1, MAX_SEASON, closed="both"), StrOptions({"auto"}), None],
-        "n_layers": [Interval(Integral, 1, 2, closed="both")],
-        "belief_size": [Interval(Integral, 1, 2048, closed="both"), None],
-        "state_size": [Interval(Integral, 2, 1024, closed="both"), None],
-        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
-    }
-
-    def __init__(
-        self,
-        *,
-        max_gap: int | None = None,
-        season: int | str | None = "auto",
-        n_layers: int = 2,
-        belief_size: int | None = None,
-        state_size: int | None = None,
-        n_steps: int | None = None,
-        learning_rate: float | None = None,
-        image_size: int = 64,
-        roles: Mapping[str, str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.max_gap = max_gap
-        self.season = season
-        self.n_layers = n_layers
-        self.belief_size = belief_size
-        self.state_size = state_size
-        self.n_steps = n_steps
-        self.learning_rate = learning_rate
-        self.image_size = image_size
-        self.roles = roles
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    max_gap: Annotated[int, Range(1, MAX_GAP)] | None = None
+    season: Annotated[int, Range(1, MAX_SEASON)] | Literal["auto"] | None = "auto"
+    n_layers: Annotated[int, Range(1, 2)] = 2
+    belief_size: Annotated[int, Range(1, 2048)] | None = None
+    state_size: Annotated[int, Range(2, 1024)] | None = None
+    learning_rate: Positive | None = None
+    model_: StateSpaceModel = field(init=False)
 
     def believe(self, context: Any) -> Belief:
         """Return the belief at the end of each run, to `update` or to forecast from."""

@@ -1,20 +1,20 @@
 """What the generators share: reading items both ways, fitting with checkpoints, and sampling."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from numbers import Integral, Real
+from dataclasses import dataclass, field
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from sklearn.utils import Tags, check_scalar
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from sortal._utils.parameters import Count, Positive, Range
 from sortal._utils.types import Ints
 from sortal.base import MAX_SIDE, CheckpointLike, Estimator, map_chunks
 from sortal.distributed.torchrun import is_first
@@ -51,25 +51,17 @@ class Course:
     progress: Path | None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GenerativeModel(Estimator):
     """An estimator with a decoder, from latent vectors to items."""
 
-    image_size: int
-    n_steps: int | None
-    batch_size: int | None
-    learning_rate: float | None
-    encoder: str | PathLike[str] | None = None
-    codec_: Codec
-    latents_: Latents
-    decoder_: Decoder
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Estimator._parameter_constraints,
-        "image_size": [Interval(Integral, 1, MAX_SIDE, closed="both")],
-        "n_steps": [Interval(Integral, 1, None, closed="left"), None],
-        "batch_size": [Interval(Integral, 2, None, closed="left"), None],
-        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
-    }
+    n_steps: Count | None = None
+    batch_size: Annotated[int, Range(2)] | None = None
+    learning_rate: Positive | None = None
+    image_size: Annotated[int, Range(1, MAX_SIDE)] = 64
+    codec_: Codec = field(init=False)
+    latents_: Latents = field(init=False)
+    decoder_: Decoder = field(init=False)
 
     def fit(
         self,

@@ -2,15 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from numbers import Integral
-from os import PathLike
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, Options, StrOptions
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from sortal._utils.parameters import EncoderName, Range
 from sortal._utils.types import Floats, Ints
 from sortal.cluster.clusterer import MAX_CLUSTERS, Clusterer
 from sortal.exceptions import InputError
@@ -95,6 +94,7 @@ class ElasticGame(InfoGame):
         return terms
 
 
+@dataclass(eq=False, repr=False)
 class ElasticInfoGAN(InfoGAN):
     """Find clusters of any size, and make new items of any of them, the rare ones included.
 
@@ -119,47 +119,11 @@ class ElasticInfoGAN(InfoGAN):
         The number of clusters, and the learned prior.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **InfoGAN._parameter_constraints,
-        "n_clusters": [Interval(Integral, 1, MAX_CLUSTERS, closed="both"), None],
-        "start": [StrOptions({"clusterer", "random"})],
-        "regulariser": [Options(Integral, {2019, 2020}), StrOptions({"auto"}), None],
-    }
-
-    def __init__(
-        self,
-        n_clusters: int | None = None,
-        *,
-        start: str = "clusterer",
-        regulariser: int | str | None = "auto",
-        n_styles: int = 2,
-        distortion: float = 1.0,
-        spectral_norm: bool | None = None,
-        n_steps: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        image_size: int = 64,
-        roles: Mapping[str, str] | None = None,
-        encoder: str | PathLike[str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.start = start
-        self.regulariser = regulariser
-        self.n_styles = n_styles
-        self.distortion = distortion
-        self.spectral_norm = spectral_norm
-        self.n_steps = n_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.image_size = image_size
-        self.roles = roles
-        self.encoder = encoder
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    n_clusters: Annotated[int, Range(1, MAX_CLUSTERS)] | None = None  # type: ignore[assignment]
+    _: KW_ONLY
+    start: Literal["clusterer", "random"] = "clusterer"
+    regulariser: Literal[2019, 2020] | Literal["auto"] | None = "auto"
+    encoder: EncoderName = None
 
     def _learn(self, course: Course) -> ElasticGame:
         game = super()._learn(course)

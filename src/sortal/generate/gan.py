@@ -1,26 +1,19 @@
 """The generative adversarial network, and the published ways to steady it."""
 
-from collections.abc import Mapping
-from numbers import Real
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import torch
-from sklearn.utils._param_validation import Interval
 from torch import Tensor
 
+from sortal._utils.parameters import Range, Weight
 from sortal.generate.base import Course, GenerativeModel
 from sortal.generate.game import IMAGES, ROWS, Game, GANConfig, Techniques
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AdversarialModel(GenerativeModel):
     """A generator that learns by a `Game`."""
-
-    spectral_norm: bool | None
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **GenerativeModel._parameter_constraints,
-        "spectral_norm": ["boolean", None],
-    }
 
     def _set_up(self, course: Course) -> Game:
         raise NotImplementedError
@@ -46,6 +39,7 @@ class AdversarialModel(GenerativeModel):
         return self._recipe is IMAGES if self.spectral_norm is None else bool(self.spectral_norm)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GAN(AdversarialModel):
     """Draw new items from a decoder that has learned to fool a critic, by the hinge loss.
 
@@ -74,47 +68,12 @@ class GAN(AdversarialModel):
     [String, Int64]
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **AdversarialModel._parameter_constraints,
-        "feature_matching": ["boolean"],
-        "minibatch_discrimination": ["boolean"],
-        "historical_averaging": [Interval(Real, 0, None, closed="left")],
-        "label_smoothing": [Interval(Real, 0, 0.5, closed="left"), None],
-        "virtual_batch_norm": ["boolean"],
-    }
-
-    def __init__(
-        self,
-        *,
-        spectral_norm: bool | None = None,
-        feature_matching: bool = False,
-        minibatch_discrimination: bool = False,
-        historical_averaging: float = 0.0,
-        label_smoothing: float | None = None,
-        virtual_batch_norm: bool = False,
-        n_steps: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        image_size: int = 64,
-        roles: Mapping[str, str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.spectral_norm = spectral_norm
-        self.feature_matching = feature_matching
-        self.minibatch_discrimination = minibatch_discrimination
-        self.historical_averaging = historical_averaging
-        self.label_smoothing = label_smoothing
-        self.virtual_batch_norm = virtual_batch_norm
-        self.n_steps = n_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.image_size = image_size
-        self.roles = roles
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    spectral_norm: bool | None = None
+    feature_matching: bool = False
+    minibatch_discrimination: bool = False
+    historical_averaging: Weight = 0.0
+    label_smoothing: Annotated[float, Range(0, 0.5, "[)")] | None = None
+    virtual_batch_norm: bool = False
 
     def _set_up(self, course: Course) -> Game:
         techniques = Techniques(

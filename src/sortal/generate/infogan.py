@@ -1,17 +1,17 @@
 """InfoGAN (Chen et al. 2016): a GAN some of whose inputs come to mean something."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, field, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import torch
 from sklearn.utils import check_scalar
-from sklearn.utils._param_validation import Interval
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
+from sortal._utils.parameters import Range
 from sortal._utils.types import Floats, Ints
 from sortal.cluster.clusterer import MAX_CLUSTERS
 from sortal.exceptions import InputError
@@ -97,6 +97,7 @@ class InfoGame(Game):
         }
 
 
+@dataclass(eq=False, repr=False)
 class InfoGAN(AdversarialModel):
     """A GAN that finds equally common clusters and smooth styles, and makes items of any of them.
 
@@ -123,44 +124,12 @@ class InfoGAN(AdversarialModel):
     (5, 12, 12)
     """
 
-    n_clusters: Any
-    proportions_: Floats
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **AdversarialModel._parameter_constraints,
-        "n_clusters": [Interval(Integral, 1, MAX_CLUSTERS, closed="both")],
-        "n_styles": [Interval(Integral, 0, MAX_STYLES, closed="both")],
-        "distortion": [Interval(Real, 0, 3, closed="both")],
-    }
-
-    def __init__(
-        self,
-        n_clusters: int = 10,
-        *,
-        n_styles: int = 2,
-        distortion: float = 1.0,
-        spectral_norm: bool | None = None,
-        n_steps: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        image_size: int = 64,
-        roles: Mapping[str, str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.n_styles = n_styles
-        self.distortion = distortion
-        self.spectral_norm = spectral_norm
-        self.n_steps = n_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.image_size = image_size
-        self.roles = roles
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    n_clusters: Annotated[int, Range(1, MAX_CLUSTERS)] = 10
+    _: KW_ONLY
+    n_styles: Annotated[int, Range(0, MAX_STYLES)] = 2
+    distortion: Annotated[float, Range(0, 3)] = 1.0
+    spectral_norm: bool | None = None
+    proportions_: Floats = field(init=False)
 
     def sample(self, n: int = 1, cluster: Any = None, random_state: Any = None) -> Any:  # type: ignore[override]
         """Return `n` new items of one `cluster`, or of `n` given ones, or by `proportions_`."""

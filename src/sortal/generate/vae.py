@@ -1,19 +1,19 @@
 """The variational autoencoder of Kingma and Welling (2013)."""
 
 import math
-from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Annotated, Any
 
 import numpy as np
 import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_scalar
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
+from sortal._utils.parameters import Range
 from sortal._utils.types import Floats, Items
 from sortal.exceptions import InputError
 from sortal.generate.base import Course, GenerativeModel
@@ -40,6 +40,7 @@ def _warm_up(progress: float) -> float:
     return min(1.0, progress / WARM_UP)
 
 
+@dataclass(eq=False, repr=False)
 class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GenerativeModel):
     """Encode items as short vectors, decode them, draw new ones, and say how likely each is.
 
@@ -64,33 +65,7 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GenerativeModel):
     ((500, 2), (3, 2))
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **GenerativeModel._parameter_constraints,
-        "n_components": [Interval(Integral, 1, MAX_COMPONENTS, closed="both")],
-    }
-
-    def __init__(
-        self,
-        n_components: int = 20,
-        *,
-        n_steps: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        image_size: int = 64,
-        roles: Mapping[str, str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.n_steps = n_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.image_size = image_size
-        self.roles = roles
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    n_components: Annotated[int, Range(1, MAX_COMPONENTS)] = 20
 
     def transform(self, X: Any) -> Floats:
         """Return the mean of each item's latent vector, `(n, n_components)`."""

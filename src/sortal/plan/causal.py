@@ -1,16 +1,17 @@
 """Causal InfoGAN (Kurutach et al. 2018)."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_scalar
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from sortal._utils.parameters import Range
 from sortal._utils.types import Floats
 from sortal.base import map_chunks
 from sortal.exceptions import InputError, NoWayError
@@ -37,6 +38,7 @@ STATES = {
 }
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CausalInfoGAN(BasePlanner):
     """Plan among learned abstract states, and generate the observations along the way.
 
@@ -63,42 +65,13 @@ class CausalInfoGAN(BasePlanner):
     (5, 2, 2)
     """
 
-    generator_: StateGenerator
-    critic_: PairCritic
-    footprint_: Footprint | None
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **BasePlanner._parameter_constraints,
-        "states": [StrOptions(set(STATES))],
-        "state_size": [Interval(Integral, 2, None, closed="left"), None],
-        "max_gap": [Interval(Integral, 1, 1000, closed="both")],
-        "encoding": [StrOptions({"q", "search"})],
-    }
-
-    def __init__(
-        self,
-        *,
-        states: str = "one-hot",
-        state_size: int | None = None,
-        max_gap: int = 16,
-        encoding: str = "q",
-        n_steps: int | None = None,
-        image_size: int = 64,
-        roles: Mapping[str, str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.states = states
-        self.state_size = state_size
-        self.max_gap = max_gap
-        self.encoding = encoding
-        self.n_steps = n_steps
-        self.image_size = image_size
-        self.roles = roles
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    states: Literal["one-hot", "binary", "continuous"] = "one-hot"
+    state_size: Annotated[int, Range(2)] | None = None
+    max_gap: Annotated[int, Range(1, 1000)] = 16
+    encoding: Literal["q", "search"] = "q"
+    generator_: StateGenerator = field(init=False)
+    critic_: PairCritic = field(init=False)
+    footprint_: Footprint | None = field(init=False)
 
     def sample(self, n: int = 1, random_state: Any = None) -> NDArray[Any]:
         """Return new pairs `(n, 2, ...)`: an observation, and one that could soon follow it."""

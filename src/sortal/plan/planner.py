@@ -1,12 +1,11 @@
 """The default planner."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import clone
-from sklearn.utils._param_validation import StrOptions
 
 from sortal._utils.messages import count, warn
 from sortal._utils.types import Floats, Ints, State
@@ -25,6 +24,7 @@ from sortal.plan.trajectories import Trajectories
 from sortal.preprocessing.sequences.data import SequenceData
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Planner(BasePlanner):
     """Plan through real observations, by piecing together the walks that were recorded.
 
@@ -53,33 +53,10 @@ class Planner(BasePlanner):
     array([0, 1, 2, 3, 4])
     """
 
-    state_encoder_: StateEncoder
-    roadmap_: Roadmap
-    model_: StateSpaceModel | None
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **BasePlanner._parameter_constraints,
-        "beliefs": ["boolean", StrOptions({"auto"}), TDVAE],
-    }
-
-    def __init__(
-        self,
-        *,
-        beliefs: bool | str | TDVAE = "auto",
-        n_steps: int | None = None,
-        image_size: int = 64,
-        roles: Mapping[str, str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.beliefs = beliefs
-        self.n_steps = n_steps
-        self.image_size = image_size
-        self.roles = roles
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    beliefs: bool | Literal["auto"] | TDVAE = "auto"
+    state_encoder_: StateEncoder = field(init=False)
+    roadmap_: Roadmap = field(init=False)
+    model_: StateSpaceModel | None = field(init=False)
 
     def trace(self, start: Any, goal: Any) -> Ints:
         """Return the run and the step at which each stop between the two ends was recorded.

@@ -1,23 +1,21 @@
 """Binary codes for items. docs/methods.md explains each stage."""
 
-from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
-from os import PathLike
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Collection, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, StrOptions
 from torch import Tensor
 from torch.nn.functional import pad
 
+from sortal._utils.parameters import Count, EncoderName, Range, Weight
 from sortal._utils.types import Bytes, Floats, Items
 from sortal.base import CheckpointLike, Estimator, map_chunks
 from sortal.cluster.augmentation import (
-    AUGMENTATIONS,
     Augmenter,
     Scaling,
     check_augmentation,
@@ -56,6 +54,7 @@ class Encoding(NamedTuple):
     features: NDArray[Any]  # compact
 
 
+@dataclass(eq=False, repr=False)
 class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Give each item a short binary code, so that like items get like codes.
 
@@ -96,42 +95,14 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     ((50, 2), (50, 10))
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Estimator._parameter_constraints,
-        "n_bits": [Interval(Integral, 1, MAX_BITS, closed="both")],
-        "augmentation": [StrOptions({"neighbours", *AUGMENTATIONS}), Mapping, None],
-        "information_weight": [Interval(Real, 0, None, closed="left"), None],
-        "hidden_sizes": ["array-like"],
-        "n_steps": [Interval(Integral, 1, None, closed="left"), None],
-        "scale": [StrOptions({"auto"}), "boolean"],
-    }
-
-    def __init__(
-        self,
-        n_bits: int = 64,
-        *,
-        augmentation: str | Mapping[str, float] | None = "neighbours",
-        information_weight: float | None = None,
-        hidden_sizes: Sequence[int] = (512,),
-        n_steps: int | None = None,
-        scale: bool | str = "auto",
-        roles: Mapping[str, str] | None = None,
-        encoder: str | PathLike[str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.n_bits = n_bits
-        self.augmentation = augmentation
-        self.information_weight = information_weight
-        self.hidden_sizes = hidden_sizes
-        self.n_steps = n_steps
-        self.scale = scale
-        self.roles = roles
-        self.encoder = encoder
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    n_bits: Annotated[int, Range(1, MAX_BITS)] = 64
+    _: KW_ONLY
+    augmentation: str | Mapping[str, float] | None = "neighbours"
+    information_weight: Weight | None = None
+    hidden_sizes: Collection[int] = (512,)
+    n_steps: Count | None = None
+    scale: Literal["auto"] | bool = "auto"
+    encoder: EncoderName = None
 
     def fit(self, X: Any, y: None = None, *, checkpoint: CheckpointLike = None) -> Self:
         """Learn the codes. Copies of an item count once. `checkpoint` is as for `Clusterer`."""

@@ -1,8 +1,7 @@
 """From a few labels to all of them. docs/methods.md explains each stage."""
 
-from collections.abc import Mapping
-from os import PathLike
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from sklearn.base import ClassifierMixin
 from torch import Tensor
 
 from sortal._utils.messages import listing, warn
+from sortal._utils.parameters import EncoderName
 from sortal._utils.types import Bools, Floats, Ints, Items
 from sortal.base import CheckpointLike, Estimator
 from sortal.cluster.images import ImageFeatures, shrink
@@ -40,6 +40,7 @@ class Verdict(NamedTuple):
     unfamiliar: Bools
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FewLabelClassifier(ClassifierMixin, Estimator):
     """Label arrays, tables, texts or photos from a few labelled items among many unlabelled ones.
 
@@ -64,29 +65,9 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
     ['upper', 'lower']
     """
 
-    network_: LeafClassifier | ImageEncoder
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Estimator._parameter_constraints,
-        "scale": ["boolean"],
-    }
-
-    def __init__(
-        self,
-        *,
-        scale: bool = True,
-        roles: Mapping[str, str] | None = None,
-        encoder: str | PathLike[str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.scale = scale
-        self.roles = roles
-        self.encoder = encoder
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    scale: bool = True
+    encoder: EncoderName = None
+    network_: LeafClassifier | ImageEncoder = field(init=False)
 
     def fit(self, X: Any, y: Any, *, checkpoint: CheckpointLike = None) -> Self:
         """Learn from all of `X`, and from the labels in `y`, which has −1 or None elsewhere.

@@ -1,22 +1,20 @@
 """The K+1-class GAN of Salimans et al. (2016), whose critic is the classifier."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Real
 from os import PathLike
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils._param_validation import Interval
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from sortal._utils.parameters import Weight
 from sortal._utils.types import Floats, Ints
 from sortal.base import CheckpointLike
-from sortal.generate.base import Course, GenerativeModel
+from sortal.generate.base import Course
 from sortal.generate.codecs import Batch, Codec, batches
 from sortal.generate.game import IMAGES, Game, GANConfig, History, Named, Techniques
 from sortal.generate.gan import AdversarialModel
@@ -152,6 +150,7 @@ class LabelGame(Game):
         super().finish()
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SemiSupervisedGAN(ClassifierMixin, AdversarialModel):
     """Learn classes from a few labels, by also learning to tell real items from made ones.
 
@@ -171,33 +170,7 @@ class SemiSupervisedGAN(ClassifierMixin, AdversarialModel):
     ['low', 'high']
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **GenerativeModel._parameter_constraints,
-        "agreement": [Interval(Real, 0, None, closed="left")],
-    }
-
-    def __init__(
-        self,
-        *,
-        agreement: float = 4.0,
-        n_steps: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        image_size: int = 64,
-        roles: Mapping[str, str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.agreement = agreement
-        self.n_steps = n_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.image_size = image_size
-        self.roles = roles
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    agreement: Weight = 4.0
 
     def fit(  # type: ignore[override]
         self,

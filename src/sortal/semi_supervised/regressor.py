@@ -1,17 +1,15 @@
 """From a few numbers to all of them, with error bars."""
 
-from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
-from os import PathLike
-from typing import Any, ClassVar, Self
+from collections.abc import Collection, Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from sortal._utils.messages import quoted
+from sortal._utils.parameters import EncoderName, Positive, Range
 from sortal._utils.types import Floats, Ints, Items
 from sortal.base import CheckpointLike, Estimator
 from sortal.exceptions import InputError
@@ -31,9 +29,9 @@ from sortal.semi_supervised.sampling import represent_around
 from sortal.semi_supervised.targets import given_numbers
 
 MIN_LABELS = 3  # for the evidence to tell noise from signal
-POSITIVE = Interval(Real, 0, None, closed="neither")
 
 
+@dataclass(eq=False, repr=False)
 class FewLabelRegressor(RegressorMixin, Estimator):
     """Bayesian linear regression, on a basis that the unlabelled items help to shape.
 
@@ -73,51 +71,17 @@ class FewLabelRegressor(RegressorMixin, Estimator):
     array([5.  , 0.12])
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Estimator._parameter_constraints,
-        "basis": [StrOptions({"learned", "polynomial", "gaussian"})],
-        "degree": [Interval(Integral, 0, 100, closed="both")],
-        "centres": [Interval(Integral, 1, MAX_TERMS, closed="both"), "array-like"],
-        "width": [POSITIVE, None],
-        "alpha": [POSITIVE, None],
-        "beta": [POSITIVE, None],
-        "prior_mean": ["array-like", None],
-        "prior_covariance": ["array-like", None],
-        "scale": ["boolean"],
-    }
-
-    def __init__(
-        self,
-        basis: str = "learned",
-        *,
-        degree: int = 3,
-        centres: int | ArrayLike = 50,
-        width: float | None = None,
-        alpha: float | None = None,
-        beta: float | None = None,
-        prior_mean: ArrayLike | None = None,
-        prior_covariance: ArrayLike | None = None,
-        scale: bool = True,
-        roles: Mapping[str, str] | None = None,
-        encoder: str | PathLike[str] | None = None,
-        random_state: Any = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self.basis = basis
-        self.degree = degree
-        self.centres = centres
-        self.width = width
-        self.alpha = alpha
-        self.beta = beta
-        self.prior_mean = prior_mean
-        self.prior_covariance = prior_covariance
-        self.scale = scale
-        self.roles = roles
-        self.encoder = encoder
-        self.random_state = random_state
-        self.device = device
-        self.verbose = verbose
+    basis: Literal["learned", "polynomial", "gaussian"] = "learned"
+    _: KW_ONLY
+    degree: Annotated[int, Range(0, 100)] = 3
+    centres: Annotated[int, Range(1, MAX_TERMS)] | Collection[Any] = 50
+    width: Positive | None = None
+    alpha: Positive | None = None
+    beta: Positive | None = None
+    prior_mean: Collection[Any] | None = None
+    prior_covariance: Collection[Any] | None = None
+    scale: bool = True
+    encoder: EncoderName = None
 
     def fit(self, X: Any, y: Any, *, checkpoint: CheckpointLike = None) -> Self:
         """Learn from all of `X`, and from the numbers in `y`, which has NaN elsewhere.
@@ -229,7 +193,7 @@ class FewLabelRegressor(RegressorMixin, Estimator):
         return tags
 
 
-def _check_prior(name: str, given: ArrayLike, *shape: int) -> Floats:
+def _check_prior(name: str, given: Any, *shape: int) -> Floats:
     values = np.asarray(given, np.float64)
     if values.shape != shape or not np.isfinite(values).all():
         raise InputError(
