@@ -22,3 +22,7 @@ File: TypeAlias = Path | zipfile.Path
 
 #: What a model file holds: nested dicts and lists of arrays and JSON values.
 State: TypeAlias = dict[str, Any]
+
+#: Users' items: an array or sparse matrix; a pandas, polars or Arrow table; a list of texts or of
+#: image paths; the path of a file or folder; a `Dataset`; or what a model's `read` returned.
+Data: TypeAlias = Any
