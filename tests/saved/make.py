@@ -78,7 +78,7 @@ def regressor(basis):
 def causal(states):
     return (
         lambda: sortal.CausalInfoGAN(states=states, state_size=4, **QUICK).fit(RUNS),
-        lambda model: [*planned(model), model.sample(3, 0)],
+        lambda model: [*planned(model), model.sample(3, random_state=0)],
     )
 
 
@@ -122,18 +122,18 @@ CASES = {
         lambda: sortal.VAE(2, **QUICK).fit(TABLE),
         lambda model: [
             model.score_samples(TABLE),
-            model.sample(4, 0)["size"],
+            model.sample(4, random_state=0)["size"],
             model.transform(TABLE),
         ],
     ),
-    "gan": (lambda: sortal.GAN(**QUICK).fit(IMAGES / 255), lambda model: [model.sample(2, 0)]),
+    "gan": (lambda: sortal.GAN(**QUICK).fit(IMAGES / 255), lambda model: [model.sample(2, random_state=0)]),
     "infogan": (
         lambda: sortal.InfoGAN(3, **QUICK).fit(ROWS),
-        lambda model: [model.predict_proba(ROWS), model.sample(4, 1, 0)],
+        lambda model: [model.predict_proba(ROWS), model.sample(4, cluster=1, random_state=0)],
     ),
     "elastic": (
         lambda: sortal.ElasticInfoGAN(**QUICK).fit(ROWS),
-        lambda model: [model.predict_proba(ROWS), model.sample(4, None, 0), model.proportions_],
+        lambda model: [model.predict_proba(ROWS), model.sample(4, random_state=0), model.proportions_],
     ),
     "tdvae": (
         lambda: sortal.TDVAE(belief_size=8, **QUICK).fit(LOG),
