@@ -8,10 +8,10 @@ import polars as pl
 
 from sortal._utils.types import Ints
 from sortal.exceptions import InputError
+from sortal.io.missing import filled
 from sortal.metrics import clustering_scores
 
 MAX_CLASSES = 2000
-UNKNOWN = ["", "None", "nan", "NaN", "<NA>", "NA", "N/A", "n/a", "null"]
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,14 @@ class GroundTruth:
 
     @classmethod
     def of(cls, values: Any) -> Self:
-        if isinstance(values, pl.Series) and (
-            values.dtype == pl.String or values.dtype.is_integer()
-        ):
-            cells = values.cast(pl.String).str.strip_chars().fill_null("")
-        else:
-            cells = pl.Series([str(value).strip() for value in values], dtype=pl.String)
-        classes = cells.filter(~cells.is_in(UNKNOWN)).unique().sort()
+        is_plain = isinstance(values, pl.Series) and values.dtype in (pl.String, pl.Int64)
+        cells = (
+            values
+            if is_plain
+            else pl.Series([v if v is None else str(v) for v in values], dtype=str)
+        )
+        cells = filled(cells, keep_none=True)
+        classes = cells.drop_nulls().unique().sort()
         if not 0 < len(classes) <= MAX_CLASSES:
             raise InputError(
                 f"The known classes have {len(classes):,} different values, and scoring needs 1 to "

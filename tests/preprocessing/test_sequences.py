@@ -152,7 +152,6 @@ REFUSED = {
     "empty": ([RUNS[0], RUNS[1][:0]], None),
     "must hold numbers": (["a", "b"], None),
     "channels, last": (np.zeros((2, 9, 3, 20, 20)), None),
-    "read_table": ("log.csv", None),
 }
 
 
@@ -188,3 +187,13 @@ def test_frames_are_in_the_order_of_their_numbers_with_room_for_lost_ones():
             11,
         ]
     assert read([sorted(Path("films/run10").iterdir())] * 2).lengths.tolist() == [4, 4]
+
+
+def test_a_path_reads_as_its_content():
+    table = pl.DataFrame({"t": range(12), "x": np.arange(12.0) ** 2})
+    table.write_csv("log.csv")
+    np.savez("log.npz", X=table["x"], ends=[5, 12])
+    np.testing.assert_array_equal(read("log.csv").steps, read(table).steps)
+    assert read(Path("log.npz")).lengths.tolist() == [5, 7]
+    with pytest.raises(FileNotFoundError, match=r"absent\.csv"):
+        read("absent.csv")

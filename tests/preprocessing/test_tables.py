@@ -68,7 +68,7 @@ def mixed(blobs):
 )
 def test_a_role_is_guessed_from_the_whole_column(name, cells, role):
     table = pl.DataFrame({name: list(cells), "other": RNG.random(N)}, strict=False)
-    assert choose_roles(table, {}, None)[0].role == role
+    assert choose_roles(table, {})[0].role == role
 
 
 @pytest.mark.parametrize("style", ["{}", "{:,}", "€ {:,}", "{:+}"])

@@ -22,6 +22,9 @@ def test_a_wide_table_has_an_item_for_each_row(table):
 
 
 def test_every_reader_takes_a_wide_table():
-    assert len(sortal.Clusterer().fit(VALUES).predict(TABLE)) == 60
-    assert sortal.VAE(n_steps=1).fit(TABLE).sample(3).shape == (3, 1500)
+    np.testing.assert_array_equal(
+        sortal.IMSAT(hidden_sizes=[], n_steps=1).fit(VALUES).read(TABLE).items, VALUES
+    )
+    assert (prepared := sortal.VAE().read(TABLE, fitting=True)).items.shape == (60, 1500)
+    assert prepared.reader.inverse(prepared.items).equals(TABLE)
     np.testing.assert_array_equal(sortal.TDVAE().read(TABLE, fitting=True).steps, VALUES)

@@ -126,14 +126,21 @@ CASES = {
             model.transform(TABLE),
         ],
     ),
-    "gan": (lambda: sortal.GAN(**QUICK).fit(IMAGES / 255), lambda model: [model.sample(2, random_state=0)]),
+    "gan": (
+        lambda: sortal.GAN(**QUICK).fit(IMAGES / 255),
+        lambda model: [model.sample(2, random_state=0)],
+    ),
     "infogan": (
         lambda: sortal.InfoGAN(3, **QUICK).fit(ROWS),
         lambda model: [model.predict_proba(ROWS), model.sample(4, cluster=1, random_state=0)],
     ),
     "elastic": (
         lambda: sortal.ElasticInfoGAN(**QUICK).fit(ROWS),
-        lambda model: [model.predict_proba(ROWS), model.sample(4, random_state=0), model.proportions_],
+        lambda model: [
+            model.predict_proba(ROWS),
+            model.sample(4, random_state=0),
+            model.proportions_,
+        ],
     ),
     "tdvae": (
         lambda: sortal.TDVAE(belief_size=8, **QUICK).fit(LOG),

@@ -63,6 +63,7 @@ class Dataset:
     text_columns: Sequence[str] = ()
     first_row: int = 0  # of a part, within the whole
     library: str = "polars"  # that a table came from
+    ends: Any = field(default=None, repr=False)  # of the episodes in a flat array of steps
 
     def __len__(self) -> int:
         return self.items.shape[0] if hasattr(self.items, "shape") else len(self.items)

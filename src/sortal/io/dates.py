@@ -45,18 +45,18 @@ def parse_dates(cells: pl.Series, order: Order | None) -> pl.Series:
     return days.to_physical() + (seconds - offset.fill_null(0)) / SECONDS_A_DAY
 
 
-def find_order(cells: pl.Series, known: Order | None = None) -> Order | None:
-    """Return whether day or month comes first. Where cells do not show it, that must be `known`."""
+def find_order(cells: pl.Series) -> Order | None:
+    """Return whether day or month comes first. It is None if that makes no difference."""
     dmy, mdy = parse_dates(cells, "dmy"), parse_dates(cells, "mdy")
     if dmy.null_count() != mdy.null_count():
         return "dmy" if dmy.null_count() < mdy.null_count() else "mdy"
-    if known is None and (differ := dmy != mdy).any():
+    if (differ := dmy != mdy).any():
         raise InputError(
             f"Column {quoted(cells.name)} holds dates such as {quoted(cells.filter(differ)[0])}, "
             "and none shows whether the day or the month comes first. Give it the role date-dmy or "
             "date-mdy, or write them like 2024-01-31."
         )
-    return known
+    return None
 
 
 def _first_fit(cells: pl.Series, formats: list[str], kind: type[pl.Date | pl.Time]) -> pl.Series:

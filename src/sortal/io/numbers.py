@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.5 or 1.234,5, with a currency, a percent sign or brackets."""
+"""Numbers as people write them: 1,234.5 or 1.234,5, with a currency, brackets or a bound."""
 
 import polars as pl
 import polars.selectors as cs
@@ -8,6 +8,8 @@ from sortal._utils.messages import quoted, warn
 DECORATION = r"[\s'’\p{Sc}%]|^(USD|EUR|GBP|CHF|JPY)|(USD|EUR|GBP|CHF|JPY)$"
 NEGATIVE = r"^[−–](.+)$|^\((.+)\)$|^(.+)-$"
 EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 is a little over one, or over a thousand
+BOUND = r"^(?:[<>]=?|[≤≥＜＞])"  # as in <0.5, for a value past what an instrument can measure
+UNDETECTED = r"(?i)^(<(l?lo[dq]|m?dl|rl)|b[dq]l|blq|blod)$"  # below a limit that is not given
 
 
 def decimal_mark(table: pl.DataFrame) -> str | None:
@@ -26,23 +28,39 @@ def decimal_mark(table: pl.DataFrame) -> str | None:
 
 
 def parse_numbers(cells: pl.Series, mark: str | None) -> pl.Series:
-    """Read a column of text, leaving null what is no number. `mark` settles only a tie.
+    """Read a column of text by the decimal mark that suits it. `mark` settles only a tie.
 
     >>> parse_numbers(pl.Series(["1.234,5 €", "(7)", "−0,25", "many"]), ".").to_list()
     [1234.5, -7.0, -0.25, None]
     """
+    return read_numbers(cells, find_mark(cells, mark))
+
+
+def find_mark(cells: pl.Series, default: str | None) -> str:
+    """Return the decimal mark under which more cells are numbers, or else the `default`."""
+    if not cells.str.contains("," if default == "." else "[.,]").any():
+        return default or "."
+    point, comma = read_numbers(cells, "."), read_numbers(cells, ",")
+    if point.count() != comma.count():
+        return "." if point.count() > comma.count() else ","
+    return default or ("." if point.equals(comma) else _nearer_in_size(cells, point, comma))
+
+
+def read_numbers(cells: pl.Series, mark: str) -> pl.Series:
+    """Read each cell by itself with this decimal mark, leaving null what is no number.
+
+    A value below a limit is taken as half of that limit, and one above a limit as the limit.
+
+    >>> read_numbers(pl.Series(["1.250", "1,5", "< 0.5", ">100", "<LOD"]), ".").to_list()
+    [1.25, None, 0.25, 100.0, 0.0]
+    """
     plain = cells.cast(pl.Float64, strict=False)
-    if plain.null_count() == cells.null_count() and (
-        mark == "." or not cells.str.contains(EITHER_WAY).any()
-    ):
+    if plain.count() == cells.count() and (mark == "." or not cells.str.contains(r"\.").any()):
         return plain
-    bare = cells.str.replace_all(DECORATION, "").str.replace(NEGATIVE, "-$1$2$3")
-    point, comma = _read(bare, ".", ","), _read(bare, ",", ".")
-    if point.null_count() != comma.null_count():
-        return min(point, comma, key=pl.Series.null_count)
-    if mark is not None or point.equals(comma):
-        return comma if mark == "," else point
-    return _nearer_in_size(bare, point, comma)
+    bare = cells.str.replace_all(DECORATION, "").str.replace(UNDETECTED, "0")
+    digits = bare.str.replace(BOUND, "").str.replace(NEGATIVE, "-$1$2$3")
+    numbers = _read(digits, mark, "," if mark == "." else ".")
+    return numbers.zip_with(~bare.str.contains("^[<≤＜]"), numbers - numbers.abs() / 2)
 
 
 def _read(bare: pl.Series, mark: str, grouping: str) -> pl.Series:
@@ -54,18 +72,18 @@ def _read(bare: pl.Series, mark: str, grouping: str) -> pl.Series:
     return bare.to_frame().select(digits.cast(pl.Float64, strict=False)).to_series()
 
 
-def _nearer_in_size(bare: pl.Series, point: pl.Series, comma: pl.Series) -> pl.Series:
-    """Take the reading that puts cells like 1.234 nearer to the column's other values."""
-    unsure = point != comma
+def _nearer_in_size(cells: pl.Series, point: pl.Series, comma: pl.Series) -> str:
+    """Return the mark that puts cells like 1.234 nearer to the column's other values."""
+    unsure, readings = point != comma, {".": point, ",": comma}
     others = point.filter(~unsure & (point != 0)).abs().log().mean()
     if others is None:
-        return point  # either reading scales the whole column alike
-    chosen = min(
-        point, comma, key=lambda n: abs(float((n.filter(unsure).abs().log() - others).sum()))
-    )
-    row = unsure.arg_true()[0]
+        return "."  # either reading scales the whole column alike
+    misses = {
+        m: abs((one.filter(unsure).abs().log() - others).sum()) for m, one in readings.items()
+    }
+    mark, row = min(misses, key=misses.__getitem__), unsure.arg_true()[0]
     warn(
-        f"In column {quoted(bare.name)}, {quoted(bare[row])} could be either side of a thousand. "
-        f"By the size of the other values, it was read as {chosen[row]:g}."
+        f"In column {quoted(cells.name)}, {quoted(cells[row])} could be either side of a thousand. "
+        f"By the size of the other values, it was read as {readings[mark][row]:g}."
     )
-    return chosen
+    return mark

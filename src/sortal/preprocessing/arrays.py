@@ -15,10 +15,10 @@ from sortal._utils.types import Ints, Items
 from sortal.exceptions import InputError
 from sortal.io.dataset import Dataset
 from sortal.io.missing import filled
-from sortal.io.numbers import decimal_mark
 from sortal.persistence.tags import stored
 from sortal.preprocessing.base import PreparedData, Reader, Runtime
-from sortal.preprocessing.roles import ROW_NAME, Column, parse
+from sortal.preprocessing.columns import Column, parse_columns
+from sortal.preprocessing.roles import ROW_NAME
 
 MAX_CHANNELS = 16
 
@@ -67,13 +67,12 @@ class ArrayReader(Reader):
             table = table[[name for name in table.columns if not ROW_NAME.fullmatch(name)]]
         if len(vectors := [cells for cells in table if cells.dtype == pl.List]) == 1:
             return np.array(vectors[0].to_list())
-        mark = decimal_mark(table)
-        numbers = [parse(cells, Column(cells.name, "number"), mark) for cells in table]
+        numbers = parse_columns(table, [Column(name, "number") for name in table.columns])
         if words := [quoted(c.name) for c in numbers if c.count() < filled(table[c.name]).count()]:
             raise InputError(
                 f"The model was fitted on numbers, and {listing(words)} holds other things."
             )
-        return pl.DataFrame(numbers).to_numpy()
+        return numbers.to_numpy()
 
 
 def check_array_items(X: Any) -> Items:

@@ -1,6 +1,7 @@
 """Categories as indicator columns, which count for as much as they say about the other columns."""
 
 import math
+import zlib
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -24,21 +25,31 @@ class OneHotEncoder:
 
     levels: list[str | None]
     height: float = 1.0
+    rare: Ints | None = None  # checksums of the other values that the fit saw, if those are known
 
     @classmethod
     def fit(cls, cells: pl.Series) -> Self:
         counts = cells.alias("value").value_counts()
-        counts = counts.sort("count", "value", descending=[True, False])
-        return cls(counts["value"].head(MAX_LEVELS).to_list())
+        values = counts.sort("count", "value", descending=[True, False])["value"]
+        return cls(values[:MAX_LEVELS].to_list(), rare=_checksums(values[MAX_LEVELS:]))
 
     def __call__(self, cells: pl.Series) -> Floats:
         places = cells.replace_strict(self.levels, range(len(self.levels)), default=-1).to_numpy()
-        if len(self.levels) < MAX_LEVELS and (places < 0).any():
-            unseen = listing(
-                quoted(value or "") for value in cells.filter(places < 0).unique().sort()
-            )
-            warn(f"Column {quoted(cells.name)} holds {unseen}, which the fit never saw.")
+        if self.rare is not None and (places < 0).any():
+            others = cells.filter(places < 0).unique().sort()
+            report_unseen(others.filter(~np.isin(_checksums(others), self.rare)))
         return np.float32(self.height) * (places[:, None] == np.arange(len(self.levels)))
+
+
+def report_unseen(values: pl.Series) -> None:
+    """Name the values of a category that the fit did not have."""
+    if len(values):
+        unseen = listing(quoted(value or "") for value in values)
+        warn(f"Column {quoted(values.name)} holds {unseen}, which the fit never saw.")
+
+
+def _checksums(values: pl.Series) -> Ints:
+    return np.fromiter(map(zlib.crc32, values.fill_null("").cast(pl.Binary)), np.int64)
 
 
 def fit_categories(

@@ -13,10 +13,11 @@ from sortal._utils.messages import quoted
 from sortal._utils.types import Bools, Floats
 from sortal.exceptions import InputError
 from sortal.io.dates import SECONDS_A_DAY
-from sortal.io.numbers import decimal_mark
 from sortal.persistence.tags import stored
 from sortal.preprocessing.base import Runtime
-from sortal.preprocessing.roles import FEATURES, Column, choose_roles
+from sortal.preprocessing.categories import report_unseen
+from sortal.preprocessing.columns import Column
+from sortal.preprocessing.roles import FEATURES, choose_roles
 from sortal.preprocessing.schema import Schema, as_matrix, check_cells
 
 FREE_TEXT = "free text"  # why such a column is left out
@@ -65,7 +66,9 @@ class ReversibleColumn:
             return np.where(np.isfinite(vectors), vectors, self.mean)
         if self.levels:
             levels = pl.Series(self.levels, dtype=pl.String)
-            parsed = parsed.replace_strict(levels, range(len(levels)), default=-1)
+            places = parsed.replace_strict(levels, range(len(levels)), default=-1)
+            report_unseen(parsed.filter(places < 0).unique().sort())
+            parsed = places
         elif self.dtype in ("Datetime", "Time"):
             parsed = (parsed * SECONDS_A_DAY).round(3).floor()
         return parsed.to_numpy()[:, None]
@@ -96,17 +99,16 @@ class ReversibleTableReader(Schema):
 
     @classmethod
     def fit(cls, table: pl.DataFrame, roles: Mapping[str, str], library: str) -> Self:
-        mark = decimal_mark(table)
-        columns = [_generable(column) for column in choose_roles(table, roles, mark)]
+        columns = [_generable(column) for column in choose_roles(table, roles)]
         kept = [column for column in columns if column.role in FEATURES]
         if not kept:
             raise InputError(
                 "The table has no column of numbers, dates or categories. sortal does not generate "
                 "texts or ids."
             )
-        parsed = Schema(columns, mark).parse(table)
+        parsed = Schema(columns).parse(table)
         cells = [ReversibleColumn.fit(table[one.name], parsed[one.name], one.role) for one in kept]
-        return cls(columns, mark, cells, library)
+        return cls(columns, cells, library)
 
     def transform(self, table: pl.DataFrame, runtime: Runtime) -> Floats:
         parsed = self.parse(table)

@@ -1,23 +1,22 @@
-"""What each column of a table is for, and its cells in the form that this role needs."""
+"""What each column of a table is for."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
 from sortal._utils.messages import quoted
 from sortal.exceptions import InputError
-from sortal.io.dates import LOOKS_LIKE, Order, find_order, parse_dates
+from sortal.io.dates import LOOKS_LIKE, find_order, parse_dates
 from sortal.io.frames import require_columns
 from sortal.io.missing import filled
-from sortal.io.numbers import parse_numbers
-from sortal.persistence.tags import stored
+from sortal.io.numbers import BOUND, decimal_mark, find_mark, read_numbers
+from sortal.preprocessing.columns import Column as Column
 
 FEATURES = ("number", "date", "category", "text", "vector")
 ROLES = (*FEATURES, "date-dmy", "date-mdy", "caption", "id", "ignore")
 
-ANSWERS = {"true": "yes", "y": "yes", "false": "no", "n": "no"}
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key))$|[a-z](Id|ID)$")
 SERIAL_NAME = re.compile(rf"{ID_NAME.pattern}|(?i:[\W_](number|no\.?|nr\.?|#))$")
 ROW_NAME = re.compile(r"(?i)|id|unnamed: 0|__index_level_0__")
@@ -29,23 +28,13 @@ MIN_ROWS = 10  # before all-different values look like ids
 WORDY = 3  # words in an average cell
 
 
-@stored("column")
-@dataclass(frozen=True)
-class Column:
-    """A column's name and role. `why` explains a guess that leaves it out."""
-
-    name: str
-    role: str
-    why: str = ""
-    order: Order | None = None  # of day and month in a date
-
-
-def choose_roles(table: pl.DataFrame, given: Mapping[str, str], mark: str | None) -> list[Column]:
+def choose_roles(table: pl.DataFrame, given: Mapping[str, str]) -> list[Column]:
     """Guess the roles that are not `given`, each from its whole column."""
     given = {str(name): role for name, role in given.items()}
     require_columns(table, list(given))
     if unknown := [role for role in given.values() if role not in ROLES]:
         raise InputError(f"There is no role {quoted(unknown[0])}. Choose from {', '.join(ROLES)}.")
+    mark = decimal_mark(table)
     guesses = {c.name: _guess(c, mark) for c in table if c.name not in given}
     roles = {role.partition("-")[0] for role in given.values()} | {r for r, _ in guesses.values()}
     if not roles & set(FEATURES):
@@ -53,7 +42,7 @@ def choose_roles(table: pl.DataFrame, given: Mapping[str, str], mark: str | None
     elif "vector" in roles:  # the vectors are most likely the embedding of that text
         guesses |= {name: ("caption", "") for name, (role, _) in guesses.items() if role == "text"}
     chosen = {name: (role, "") for name, role in given.items()} | guesses
-    columns = [_settle(cells, *chosen[cells.name]) for cells in table]
+    columns = [_settle(cells, *chosen[cells.name], mark) for cells in table]
     if not any(column.role in FEATURES for column in columns):
         raise InputError("The table has no column left to cluster on.")
     return columns
@@ -64,35 +53,18 @@ def counts_rows(numbers: pl.Series) -> bool:
     return len(numbers) >= MIN_ROWS and bool((numbers.sort().diff() == 1).all())
 
 
-def parse(cells: pl.Series, column: Column, mark: str | None) -> pl.Series:
-    """Return numbers, days, lists of numbers or plain text, with null for a gap."""
-    if column.role == "vector":
-        return _vectors(cells)
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-        raise InputError(f"Column {quoted(cells.name)} holds {cells.dtype}, not a {column.role}.")
-    if column.role == "date":
-        return parse_dates(cells if cells.dtype.is_temporal() else filled(cells), column.order)
-    if column.role == "number":
-        is_text = cells.dtype == pl.String
-        numbers = parse_numbers(filled(cells), mark) if is_text else cells.cast(pl.Float64)
-        return numbers.set(~numbers.is_finite().fill_null(True), None)
-    if column.role == "category":
-        plain = filled(cells).str.normalize().str.to_lowercase().str.replace_all(r"\s+", " ")
-        return plain.str.replace(r"^(-?\d+)\.0+$", "$1").replace(ANSWERS)
-    return cells.cast(pl.String).str.normalize().str.strip_chars().replace("", None)
-
-
-def ordered(column: Column, cells: pl.Series) -> Column:
-    """Settle the order of day and month, if these cells are dates written as text."""
-    if column.role != "date" or cells.dtype.is_temporal():
-        return column
-    return replace(column, order=find_order(filled(cells), column.order))
-
-
-def _settle(cells: pl.Series, role: str, why: str) -> Column:
+def _settle(cells: pl.Series, role: str, why: str, mark: str | None) -> Column:
+    """Fix the column's notation: by its own cells, or else by the table's `mark`."""
+    column, is_text = Column(cells.name, role, why, mark=mark or "."), cells.dtype == pl.String
     if role.startswith("date-"):
-        return Column(cells.name, "date", order="dmy" if role == "date-dmy" else "mdy")
-    return ordered(Column(cells.name, role, why), cells)
+        return replace(column, role="date", order="dmy" if role == "date-dmy" else "mdy")
+    if role == "date" and not cells.dtype.is_temporal():
+        return replace(column, order=find_order(filled(cells)))
+    return (
+        replace(column, mark=find_mark(filled(cells), mark))
+        if role == "number" and is_text
+        else column
+    )
 
 
 def _guess(cells: pl.Series, mark: str | None) -> tuple[str, str]:
@@ -110,6 +82,8 @@ def _guess(cells: pl.Series, mark: str | None) -> tuple[str, str]:
         return "ignore", "constant"
     if ROW_NAME.fullmatch(cells.name):
         return "id", ""
+    if isinstance(kind, pl.Categorical | pl.Enum):
+        return "category", ""
     if kind.is_temporal():
         return "date", ""
     if kind.is_numeric():
@@ -120,9 +94,13 @@ def _guess(cells: pl.Series, mark: str | None) -> tuple[str, str]:
 def _guess_written(values: pl.Series, n_distinct: int, mark: str | None) -> tuple[str, str]:
     if values.head(100).str.contains(NUMBER_LIST).all():
         return "vector", ""
-    numbers = parse_numbers(values, mark).drop_nulls()
-    is_whole = bool((numbers == numbers.round()).all())  # fractions are measurements, not codes
-    if len(numbers) >= (MOSTLY if is_whole else 0.5) * len(values):
+    numbers = read_numbers(values, mark or ".")
+    if numbers.has_nulls():
+        numbers = numbers.fill_null(read_numbers(values, "." if mark == "," else ","))
+    # Bounds alone, such as <18 and >65, name ranges. Fractions are measurements, and not codes.
+    exact, numbers = numbers.filter(~values.str.contains(BOUND)).drop_nulls(), numbers.drop_nulls()
+    is_whole = bool((exact == exact.round()).all())
+    if len(exact) and len(numbers) >= (MOSTLY if is_whole else 0.5) * len(values):
         has_words = len(numbers) < len(values)
         is_code = is_whole and (
             values.str.contains(r"^0\d+$|^\+\d{9,}$|^\d{16,}$").any()
@@ -169,10 +147,5 @@ def _last_resort(cells: pl.Series, guess: tuple[str, str]) -> tuple[str, str]:
     return "text" if has_letters else "number", ""
 
 
-def _vectors(cells: pl.Series) -> pl.Series:
-    if cells.dtype == pl.String:
-        cells = filled(cells).str.extract_all(r"[^\[\],\s]+")
-    try:
-        return cells.cast(pl.List(pl.Float32))
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"Column {quoted(cells.name)} does not hold lists of numbers.") from error
+def parse(cells: pl.Series, column: Column, mark: str | None) -> pl.Series:
+    return _settle(cells, column.role, "", mark).parse(cells)

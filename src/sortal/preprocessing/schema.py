@@ -12,10 +12,10 @@ from sortal.exceptions import InputError
 from sortal.io.dataset import Dataset
 from sortal.io.frames import TEXT, require_columns
 from sortal.io.missing import filled
-from sortal.io.numbers import decimal_mark
 from sortal.preprocessing.arrays import check_array_items
 from sortal.preprocessing.base import PreparedData, Reader, Runtime
-from sortal.preprocessing.roles import FEATURES, ROLES, Column, ordered, parse
+from sortal.preprocessing.columns import Column, example_cell, parse_columns
+from sortal.preprocessing.roles import FEATURES, ROLES
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,6 @@ class Schema(Reader):
 
     kind = "table"
     columns: list[Column]
-    mark: str | None  # the decimal mark, for new data that does not show its own
 
     def read(self, dataset: Dataset, runtime: Runtime) -> PreparedData:
         table = self._align(dataset)
@@ -56,15 +55,7 @@ class Schema(Reader):
 
     def parse(self, table: pl.DataFrame) -> pl.DataFrame:
         """Return the features as their roles read them."""
-        require_columns(table, self.names(*FEATURES))
-        mark = decimal_mark(table) or self.mark
-        return pl.DataFrame(
-            [
-                parse(table[column.name], ordered(column, table[column.name]), mark)
-                for column in self.columns
-                if column.role in FEATURES
-            ]
-        )
+        return parse_columns(table, [c for c in self.columns if c.role in FEATURES])
 
     def _align(self, dataset: Dataset) -> pl.DataFrame:
         """Give a dataset the fit's column names, where only one match is possible."""
@@ -110,17 +101,16 @@ def as_matrix(lists: pl.Series, width: int | None) -> Floats:
 def check_cells(table: pl.DataFrame, numbers: pl.DataFrame) -> None:
     """Name the cells of `table` that are filled, but could not be read as `numbers`."""
     for column in numbers:
-        if not column.has_nulls() or table[column.name].dtype != pl.String:
+        if not column.has_nulls() or table[column.name].dtype.is_numeric():
             continue
         cells = filled(table[column.name])
-        if len(rows := (column.is_null() & cells.is_not_null()).arg_true()):
-            place = f"{quoted(cells[rows[0]])} in data row {rows[0] + 1}"
-            if len(rows) > max(2, cells.count() / 2) or len(rows) == cells.count():
+        if n_unread := int((is_unread := column.is_null() & cells.is_not_null()).sum()):
+            name, place = quoted(column.name), example_cell(cells, is_unread)
+            if n_unread > max(2, cells.count() / 2) or n_unread == cells.count():
                 raise InputError(
-                    f"Column {quoted(column.name)} should hold numbers or dates, but has {place}. "
-                    "Correct it, or fit with another role for it."
+                    f"Column {name} should hold numbers or dates, but has {place}. Correct it, or "
+                    "fit with another role for it."
                 )
             warn(
-                f"Column {quoted(column.name)} has {count(len(rows), 'cell')} that cannot be read, "
-                f"such as {place}."
+                f"Column {name} has {count(n_unread, 'cell')} that cannot be read, such as {place}."
             )

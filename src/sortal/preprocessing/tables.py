@@ -11,7 +11,6 @@ from sortal._utils.messages import count, listing, quoted, warn
 from sortal._utils.types import Floats
 from sortal.exceptions import InputError
 from sortal.io.dataset import Dataset
-from sortal.io.numbers import decimal_mark
 from sortal.persistence.tags import stored
 from sortal.preprocessing.arrays import sample_rows
 from sortal.preprocessing.base import PreparedData, Runtime
@@ -52,8 +51,7 @@ class TableReader(Schema):
         """Fit a reader to a table or to texts, and read them with it."""
         if encoder == "pixels":
             raise InputError("pixels is for photos. The offline encoder for texts is tfidf.")
-        mark = decimal_mark(table := dataset.items)
-        self = cls(choose_roles(table, roles, mark), mark, None, [], None, [])
+        self = cls(choose_roles(table := dataset.items, roles), None, [], None, [])
         parsed, unit = self.parse(table), 1.0
         _report_gaps(table, parsed[self.names("number", "date")])
         rows = sample_rows(np.arange(len(table)), SAMPLE, rng.spawn(1)[0])

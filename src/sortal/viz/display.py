@@ -15,9 +15,9 @@ from sortal._utils.types import File, Ints
 from sortal.exceptions import InputError
 from sortal.io.dataset import as_dataset
 from sortal.io.frames import TEXT
-from sortal.io.numbers import decimal_mark
 from sortal.preprocessing.base import PreparedData
-from sortal.preprocessing.roles import Column, choose_roles
+from sortal.preprocessing.columns import Column
+from sortal.preprocessing.roles import choose_roles
 from sortal.preprocessing.schema import Schema
 
 SHOWN = ("text", "caption", "category", "number", "date")  # the roles, most telling first
@@ -55,7 +55,7 @@ class DisplayData:
         if dataset.kind == "texts":
             return cls(items[kept], [Column(TEXT, "text")])
         if dataset.kind == "table":
-            return cls._of_table(table := items[kept], choose_roles(table, {}, decimal_mark(table)))
+            return cls._of_table(table := items[kept], choose_roles(table, {}))
         if np.ndim(items) > 2:
             return cls(pictures=np.asarray(items) if is_whole else np.asarray(items)[kept])
         if (

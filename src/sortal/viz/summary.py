@@ -15,7 +15,7 @@ from sortal.cluster.tree import cut_merges
 from sortal.exceptions import InputError
 from sortal.nn.training import Trainer
 from sortal.preprocessing.arrays import distinct_rows
-from sortal.preprocessing.roles import Column
+from sortal.preprocessing.columns import Column
 from sortal.viz.display import DisplayData
 from sortal.viz.layout import LANDMARKS, lay_out
 from sortal.viz.traits import Trait, Traits, name_from

@@ -9,8 +9,7 @@ import polars as pl
 
 from sortal._utils.messages import printable
 from sortal._utils.types import Bools, Floats, Ints
-from sortal.io.numbers import decimal_mark
-from sortal.preprocessing.roles import Column, parse
+from sortal.preprocessing.columns import Column
 from sortal.viz.phrases import count_phrases, stems
 
 MAX_TRAITS = 6
@@ -61,10 +60,9 @@ class Traits:
             phrases, phrase_counts = count_phrases(joined, leaves, n_leaves)
             candidates += [_Candidate(phrase, "", stems(phrase)) for phrase in phrases]
             counts.append(phrase_counts)
-        mark = decimal_mark(table)
         for column in (c for c in columns if c.role in ("number", "date", "category")):
             cells = table[column.name]
-            for label, detail, weight, rows in _tests(cells, parse(cells, column, mark), column):
+            for label, detail, weight, rows in _tests(cells, column.parse(cells), column):
                 candidates.append(_Candidate(label, detail, frozenset([f":{column.name}"]), weight))
                 counts.append(np.bincount(leaves[rows], minlength=n_leaves)[:, None])
         matrix, weights = np.hstack(counts, dtype=np.float32), [c.weight for c in candidates]

@@ -13,16 +13,17 @@ from sortal._utils.types import Ints
 from sortal.exceptions import InputError
 from sortal.persistence.tags import stored
 from sortal.preprocessing.arrays import MAX_CHANNELS
-from sortal.preprocessing.sequences.data import SequenceData
+from sortal.preprocessing.sequences.data import SequenceData, SequenceReader
 
 Unpacked = tuple[NDArray[Any], Ints, Callable[[NDArray[Any]], Any]]
 
 
 @stored("sequence-array-reader")
 @dataclass(frozen=True)
-class SequenceArrayReader:
+class SequenceArrayReader(SequenceReader):
     """Takes arrays whose steps have one shape."""
 
+    kind = "array"
     shape: list[int]
 
     def __str__(self) -> str:

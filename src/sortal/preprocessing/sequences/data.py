@@ -1,16 +1,39 @@
 """Runs of steps, end to end in one array."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from sortal._utils.types import Bools, Floats, Ints
+from sortal.io.dataset import Dataset
+from sortal.preprocessing.base import Runtime
 from sortal.preprocessing.sequences.calendar import Calendar
+
+
+class SequenceReader:
+    """Turns a dataset into runs of steps, in the way that a fit chose."""
+
+    kind: ClassVar[str]
+    shape: Any  # of a step
+
+    def read_runs(self, dataset: Dataset, runtime: Runtime) -> "SequenceData":
+        """Read a dataset of the reader's own kind."""
+        raise NotImplementedError
+
+    @property
+    def column_names(self) -> list[str]:
+        """A name for each value of a vector."""
+        return [f"column{place}" for place in range(math.prod(self.shape))]
+
+    def values_in(self, given: Any) -> Any:
+        """Return the values of a table in order, or of one row by name; leave anything else."""
+        return given
 
 
 @dataclass(frozen=True)

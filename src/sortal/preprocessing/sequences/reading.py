@@ -1,19 +1,18 @@
-"""Whatever users pass as sequences → recordings, by a reader that is learned in `fit` and saved."""
+"""Choosing and fitting the reader for sequences, and applying one."""
 
-import math
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from sortal.exceptions import InputError
-from sortal.io.frames import is_table
+from sortal.io.sequences import as_sequences
 from sortal.preprocessing.base import Runtime
+from sortal.preprocessing.encoders.images import PixelReader
 from sortal.preprocessing.sequences.arrays import SequenceArrayReader, record, unpack
-from sortal.preprocessing.sequences.data import SequenceData
-from sortal.preprocessing.sequences.frames import FrameReader, as_frame_sequences, holds_frames
-from sortal.preprocessing.sequences.tables import SeriesTableReader, as_series_table
+from sortal.preprocessing.sequences.data import SequenceData, SequenceReader
+from sortal.preprocessing.sequences.frames import FrameReader
+from sortal.preprocessing.sequences.tables import SeriesTableReader
 
-Reader: TypeAlias = SequenceArrayReader | SeriesTableReader | FrameReader
+Reader = SequenceReader
 
 
 def read_first(
@@ -27,47 +26,32 @@ def read_first(
     """Learn how to read sequences like these, and read them."""
     if isinstance(sequences, SequenceData):
         return sequences
-    if _is_log(sequences, ends):
-        return SeriesTableReader.read_first(as_series_table(sequences), roles or {}, takes_switches)
+    dataset = as_sequences(sequences, ends)
+    if dataset.kind == "table":
+        reader = SeriesTableReader.fit(dataset, roles or {}, takes_switches)
+        return reader.read_runs(dataset, runtime)
     if roles:
         raise InputError("roles name the columns of a table, and these sequences have none.")
-    if films := as_frame_sequences(sequences):
-        return FrameReader.read_first(films, longest_side, runtime)
-    return SequenceArrayReader.read_first(sequences, ends)
+    if dataset.kind == "images":
+        pixels = PixelReader.like(dataset.items, longest_side)
+        return FrameReader(pixels).read_runs(dataset, runtime)
+    return SequenceArrayReader.read_first(dataset.items, dataset.ends)
 
 
-def read(sequences: Any, ends: Any, reader: Reader, runtime: Runtime) -> SequenceData:
+def read(sequences: Any, ends: Any, reader: SequenceReader, runtime: Runtime) -> SequenceData:
     """Read new sequences as the fit's were read. Arrays of the steps' shape suit any model."""
     if isinstance(sequences, SequenceData):
         if sequences.reader != reader:
             raise InputError("These recordings were read for another model. Give the data itself.")
         return sequences
-    is_log, films = _is_log(sequences, ends), as_frame_sequences(sequences)
-    if is_log and isinstance(reader, SeriesTableReader):
-        return reader(as_series_table(sequences))
-    if films and isinstance(reader, FrameReader):
-        return reader(films, runtime)
-    if is_log or films:
-        raise InputError(
-            f"The model cannot take {'a table' if is_log else 'files'}: it reads {reader}."
-        )
-    return record(reader, *unpack(sequences, ends))
+    dataset = as_sequences(sequences, ends)
+    if dataset.kind == "array":
+        return record(reader, *unpack(dataset.items, dataset.ends))
+    if dataset.kind != reader.kind:
+        given = "a table" if dataset.kind == "table" else "files"
+        raise InputError(f"The model cannot take {given}: it reads {reader}.")
+    return reader.read_runs(dataset, runtime)
 
 
-def column_names(reader: Reader) -> list[str]:
-    """Return a name for each value of a vector."""
-    if isinstance(reader, SeriesTableReader):
-        return reader.names("value")
-    return [f"column{place}" for place in range(math.prod(reader.shape))]
-
-
-def _is_log(sequences: Any, ends: Any) -> bool:
-    if isinstance(sequences, str) or (isinstance(sequences, Path) and not holds_frames(sequences)):
-        raise InputError(
-            "Give the sequences themselves: sortal.read_table(path) for a table, or Path(folder) "
-            "for frames."
-        )
-    is_log = hasattr(sequences, "iloc") or is_table(sequences)
-    if is_log and ends is not None:
-        raise InputError("ends go with a flat array. In a table, give a column the role end.")
-    return is_log
+def column_names(reader: SequenceReader) -> list[str]:
+    return reader.column_names

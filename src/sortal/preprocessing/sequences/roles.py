@@ -11,7 +11,8 @@ from sortal._utils.messages import listing, quoted
 from sortal.exceptions import InputError
 from sortal.io.frames import require_columns
 from sortal.io.missing import filled
-from sortal.preprocessing.roles import ID_NAME, Column, choose_roles, parse
+from sortal.preprocessing.columns import Column
+from sortal.preprocessing.roles import ID_NAME, choose_roles
 
 #: Each role, and the role of a plain table's column that reads such cells
 ROLES = {"series": "category", "time": None, "value": "number", "end": "category"}
@@ -32,9 +33,7 @@ REPEATS = 0.02  # the share of rows that may repeat a time, as when the clocks g
 MIN_LENGTH = 4  # of an average series
 
 
-def lay_out(
-    table: pl.DataFrame, given: Mapping[str, str], mark: str | None, takes_switches: bool
-) -> list[Column]:
+def lay_out(table: pl.DataFrame, given: Mapping[str, str], takes_switches: bool) -> list[Column]:
     """Return each column as series, time, date, value, end or ignore.
 
     With `takes_switches`, a column of yes and no is a value, unless it must tell series apart.
@@ -44,7 +43,7 @@ def lay_out(
         raise InputError(f"There is no role {quoted(unknown[0])}. Choose from {', '.join(ROLES)}.")
     require_columns(table, list(given))
     plain = {name: str(ROLES[role]) for name, role in given.items() if ROLES[role]}
-    columns = {column.name: column for column in choose_roles(table, plain, mark)}
+    columns = {column.name: column for column in choose_roles(table, plain)}
     roles = {name: "time" if role.startswith("date") else role for name, role in given.items()}
     free = [c for name, c in columns.items() if name not in given and c.why != "empty"]
     clocks = [c for c in free if c.role == "date" or NAMES["time"].fullmatch(c.name)]
@@ -54,14 +53,14 @@ def lay_out(
             rest = [c for c in free if c.name not in roles and (c in clocks) == (role == "time")]
             roles.update(dict.fromkeys(find(rest), role))
 
-    guess("time", lambda rest: _find_time(table, rest, mark))
+    guess("time", lambda rest: _find_time(table, rest))
     times = [name for name, role in roles.items() if role == "time"]
     if len(times) > 1 and not _are_day_and_hour(table, [columns[name] for name in times]):
         raise InputError(f"Only one column can tell the time; got {listing(map(quoted, times))}.")
     guess("end", lambda rest: [c.name for c in rest if _flags_ends(table[c.name])])
     varying = (c for c in free if takes_switches and c.role == "category")
     switches = {c.name for c in varying if holds_flags(table[c.name])}
-    guess("series", lambda rest: _find_series(table, rest, switches, times, mark))
+    guess("series", lambda rest: _find_series(table, rest, switches, times))
     guess("value", lambda rest: [c.name for c in rest if c.role == "number" or c.name in switches])
     if "value" not in roles.values():
         raise InputError(
@@ -74,7 +73,7 @@ def lay_out(
 def as_flags(cells: pl.Series) -> pl.Series:
     """Read yes and no however they are written, leaving null what is neither."""
     meanings = {"yes": True, "1": True, "no": False, "0": False}
-    return parse(cells, Column(cells.name, "category"), None).replace_strict(meanings, default=None)
+    return Column(cells.name, "category").parse(cells).replace_strict(meanings, default=None)
 
 
 def holds_flags(cells: pl.Series) -> bool:
@@ -86,26 +85,26 @@ def _settle(column: Column, role: str) -> Column:
     return replace(column, role="date" if (role, column.role) == ("time", "date") else role)
 
 
-def _find_time(table: pl.DataFrame, columns: list[Column], mark: str | None) -> list[str]:
+def _find_time(table: pl.DataFrame, columns: list[Column]) -> list[str]:
     """Dates go before numbers, and finer times before coarser ones."""
     if _are_day_and_hour(table, dates := [c for c in columns if c.role == "date"]):
         return [column.name for column in dates]
     varying = (column for column in columns if column.why != "constant")
-    usable = dates or [c for c in varying if _numbers(table[c.name], mark).count() > len(table) / 2]
+    usable = dates or [c for c in varying if _numbers(table[c.name], c).count() > len(table) / 2]
     return sorted((c.name for c in usable), key=lambda name: -table[name].n_unique())[:1]
 
 
 def _are_day_and_hour(table: pl.DataFrame, columns: list[Column]) -> bool:
     if len(columns) != 2 or any(column.role != "date" for column in columns):
         return False
-    a, b = (parse(table[column.name], column, None) for column in columns)
+    a, b = (column.parse(table[column.name]) for column in columns)
     return any(
         not (day % 1).sum() and hour.is_between(0, 1).all() for day, hour in [(a, b), (b, a)]
     )
 
 
-def _numbers(cells: pl.Series, mark: str | None) -> pl.Series:
-    return parse(cells, Column(cells.name, "number"), mark)
+def _numbers(cells: pl.Series, column: Column) -> pl.Series:
+    return replace(column, role="number").parse(cells)
 
 
 def _flags_ends(cells: pl.Series) -> bool:
@@ -117,10 +116,9 @@ def _find_series(
     columns: list[Column],
     switches: set[str],
     times: list[str],
-    mark: str | None,
 ) -> list[str]:
     """Return the columns with the fewest series among those that leave one row for each time."""
-    keys = [c for c in columns if _could_name(table[c.name], c, mark)]
+    keys = [c for c in columns if _could_name(table[c.name], c)]
     ids = {c.name for c in keys if ID_NAME.search(c.name)} - switches
     named = [c.name for c in keys if NAMES["series"].fullmatch(c.name) or c.name in ids]
     others = [c.name for c in keys if c.name not in named][:MAX_CANDIDATES]
@@ -136,7 +134,7 @@ def _find_series(
     return named
 
 
-def _could_name(cells: pl.Series, column: Column, mark: str | None) -> bool:
+def _could_name(cells: pl.Series, column: Column) -> bool:
     if cells.dtype.is_nested() or not 1 < filled(cells).n_unique() <= len(cells) / 2:
         return False
-    return column.role != "number" or not (_numbers(cells, mark) % 1).sum()
+    return column.role != "number" or not (_numbers(cells, column) % 1).sum()

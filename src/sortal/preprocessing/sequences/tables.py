@@ -1,8 +1,8 @@
 """Long tables: a row for each series and time, in any order, with values in columns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -10,15 +10,17 @@ import polars as pl
 from sortal._utils.messages import count, listing, quoted, warn
 from sortal._utils.types import Floats, Ints
 from sortal.exceptions import InputError
+from sortal.io.dataset import Dataset
 from sortal.io.dates import parse_dates
-from sortal.io.frames import as_frame, is_table, require_columns
+from sortal.io.frames import is_table, require_columns
 from sortal.io.missing import filled
-from sortal.io.numbers import decimal_mark
+from sortal.io.sequences import as_sequences
 from sortal.persistence.tags import stored
-from sortal.preprocessing.roles import Column, parse
+from sortal.preprocessing.base import Runtime
+from sortal.preprocessing.columns import Column, parse_columns
 from sortal.preprocessing.schema import Schema
 from sortal.preprocessing.sequences.calendar import Calendar
-from sortal.preprocessing.sequences.data import SequenceData
+from sortal.preprocessing.sequences.data import SequenceData, SequenceReader
 from sortal.preprocessing.sequences.roles import REPEATS, as_flags, holds_flags, lay_out
 
 MAX_EMPTY = 1_000_000  # missing steps, beyond ten for each row
@@ -27,7 +29,7 @@ COMPACT_DATE = r"^(1[89]|2[01])\d\d(0[1-9]|1[0-2])([0-3]\d)?$"  # 202401 or 2024
 
 @stored("series-table-reader")
 @dataclass(frozen=True)
-class SeriesTableReader(Schema):
+class SeriesTableReader(Schema, SequenceReader):
     """Takes tables with the fit's columns. Series come out in the order of their names."""
 
     clock: Calendar | None
@@ -51,29 +53,27 @@ class SeriesTableReader(Schema):
     def shape(self) -> list[int]:
         return [len(self.names("value"))]
 
+    @property
+    def column_names(self) -> list[str]:
+        return self.names("value")
+
     def values_in(self, given: Any) -> Any:
-        """Return the values of a table in order, or of one row by name; leave anything else."""
         if isinstance(given, Mapping) or (hasattr(given, "iloc") and given.ndim == 1):
             given = pl.DataFrame({str(name): [str(value)] for name, value in given.items()})
         if not (hasattr(given, "iloc") or is_table(given)):
             return given
-        require_columns(table := as_series_table(given), names := self.names("value"))
-        mark = decimal_mark(table) or self.mark
-        return pl.DataFrame([_values(table[name], mark) for name in names]).to_numpy()
+        return self._values(_flat_table(as_sequences(given)))
 
     @classmethod
-    def read_first(
-        cls, table: pl.DataFrame, roles: Mapping[str, str], takes_switches: bool
-    ) -> SequenceData:
-        """Learn the roles and the step from this table, and read it."""
-        mark = decimal_mark(table)
-        return cls(lay_out(table, roles, mark, takes_switches), mark, None)(table)
+    def fit(cls, dataset: Dataset, roles: Mapping[str, str], takes_switches: bool) -> Self:
+        """Learn the roles. The step is learned from the first table that is read."""
+        return cls(lay_out(_flat_table(dataset), roles, takes_switches), None)
 
-    def __call__(self, table: pl.DataFrame) -> SequenceData:
+    def read_runs(self, dataset: Dataset, runtime: Runtime) -> SequenceData:
+        table = _flat_table(dataset)
         require_columns(table, self.names("series", "time", "date", "value"))
-        mark = decimal_mark(table) or self.mark
         names, runs = self._series(table)
-        times, are_dates = self._times(table, runs, mark)
+        times, are_dates = self._times(table, runs)
         rows = np.flatnonzero(~np.isnan(times))
         rows = rows[np.lexsort([times[rows], runs[rows]])]
         runs, times = runs[rows], times[rows]
@@ -84,8 +84,7 @@ class SeriesTableReader(Schema):
         _check_strides(strides, times, clock)
 
         places = strides.cumsum().astype(np.int64) - 1
-        values = pl.DataFrame([_values(table[name], mark) for name in self.names("value")])
-        steps = _average(values.to_numpy()[rows], places)
+        steps = _average(self._values(table)[rows], places)
         latest = places.searchsorted(everywhere := np.arange(len(steps)), "right") - 1
 
         def arrange(answers: Floats) -> Floats:
@@ -97,13 +96,18 @@ class SeriesTableReader(Schema):
             steps,
             np.diff(places[is_first], append=len(steps)),
             np.any(~np.isnan(steps), axis=(1,)),
-            self if self.clock else SeriesTableReader(self.columns, self.mark, clock),
+            self if self.clock else SeriesTableReader(self.columns, clock),
             arrange,
             [names[run] for run in runs[is_first]] if names else None,
             self.names("value"),
             clock.after(times[latest], everywhere - places[latest]),
             clock,
         )
+
+    def _values(self, table: pl.DataFrame) -> Floats:
+        columns = [replace(c, role="number") for c in self.columns if c.role == "value"]
+        numbers = parse_columns(table, columns)
+        return pl.DataFrame([_with_flags(table[one.name], one) for one in numbers]).to_numpy()
 
     def _series(self, table: pl.DataFrame) -> tuple[list[str], Ints]:
         """Return the names of the series in order, numbers by their size, and each row's series."""
@@ -121,22 +125,18 @@ class SeriesTableReader(Schema):
         runs = joined["name"].cast(pl.Enum(names)).to_physical().cast(pl.Int64)
         return names.to_list(), runs.to_numpy()
 
-    def _times(self, table: pl.DataFrame, runs: Ints, mark: str | None) -> tuple[Floats, bool]:
+    def _times(self, table: pl.DataFrame, runs: Ints) -> tuple[Floats, bool]:
         """Return each row's time, and whether those are days."""
-        parts = [_time(table[c.name], c, mark) for c in self.columns if c.role in ("time", "date")]
+        parts = [_time(table, c) for c in self.columns if c.role in ("time", "date")]
         if parts:
             return np.sum([times for times, _ in parts], axis=0), parts[0][1]
         counts = pl.DataFrame({"run": runs}).select(pl.int_range(pl.len()).over("run"))
         return counts.to_numpy()[:, 0].astype(np.float64), False
 
 
-def as_series_table(table: Any) -> pl.DataFrame:
-    """Convert a table. A telling pandas index is a column, and so is each place of a list."""
-    if hasattr(table, "iloc"):
-        table = table.to_frame(table.name or "value") if table.ndim == 1 else table
-        if any(table.index.names) or table.index.dtype.kind != "i":
-            table = table.reset_index(drop=set(table.index.names) <= set(table.columns))
-    return pl.DataFrame([part for cells in as_frame(table) for part in _spread(cells)])
+def _flat_table(dataset: Dataset) -> pl.DataFrame:
+    """Each place of a list is a column."""
+    return pl.DataFrame([part for cells in dataset.items for part in _spread(cells)])
 
 
 def _spread(cells: pl.Series) -> list[pl.Series]:
@@ -146,14 +146,15 @@ def _spread(cells: pl.Series) -> list[pl.Series]:
     return [cells.list.get(one, null_on_oob=True).alias(f"{cells.name}[{one}]") for one in places]
 
 
-def _time(cells: pl.Series, column: Column, mark: str | None) -> tuple[Floats, bool]:
+def _time(table: pl.DataFrame, column: Column) -> tuple[Floats, bool]:
+    cells = table[column.name]
     if column.role == "date":
-        times, are_dates = parse(cells, column, mark), True
+        times, are_dates = parse_columns(table, [column]).to_series(), True
     elif are_dates := filled(cells).str.contains(COMPACT_DATE).all():
         days = (filled(cells) + "01").str.head(8).str.to_date("%Y%m%d", strict=False)
         times = parse_dates(days, None)
     else:
-        times = parse(cells, Column(cells.name, "number"), mark)
+        times = parse_columns(table, [replace(column, role="number")]).to_series()
     if n_lost := times.null_count():
         example = quoted(cells.filter(times.is_null())[0] or "")
         problem = f"{quoted(cells.name)} has no time in {count(n_lost, 'row')}, like {example}."
@@ -163,8 +164,8 @@ def _time(cells: pl.Series, column: Column, mark: str | None) -> tuple[Floats, b
     return times.cast(pl.Float64).to_numpy(), are_dates
 
 
-def _values(cells: pl.Series, mark: str | None) -> pl.Series:
-    numbers = parse(cells, Column(cells.name, "number"), mark)
+def _with_flags(cells: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Return the `numbers` of these cells, or 1 and 0 if the cells say yes and no."""
     if len(words := filled(cells.filter(numbers.is_null())).drop_nulls()):
         if holds_flags(cells):
             return as_flags(cells).cast(pl.Float64)
