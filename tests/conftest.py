@@ -29,13 +29,6 @@ def pytest_collection_finish():
     gc.set_threshold(50_000)
 
 
-@pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    """Each test works in its own folder, with its own cache."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("SORTAL_CACHE", str(tmp_path / "cache"))
-
-
 def run(command):
     assert main(command.split()) == 0
 

@@ -1,4 +1,4 @@
-"""What every estimator shares: reading items, saving, and answering in blocks."""
+"""What every estimator shares: reading items, saving, and answering in chunks."""
 
 import hashlib
 import math
@@ -18,9 +18,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from sortal._utils.chunks import in_chunks
+from sortal._utils.chunks import chunk_size, in_chunks
 from sortal._utils.parameters import check_parameters
-from sortal._utils.types import Items, State
+from sortal._utils.settings import shield_methods
+from sortal._utils.types import Data, Items, State
 from sortal.distributed.torchrun import find_team, first_then_others
 from sortal.io.dataset import Dataset, as_dataset
 from sortal.nn.threads import yield_cores_when_crowded
@@ -32,8 +33,7 @@ from sortal.preprocessing.arrays import hash_rows
 from sortal.preprocessing.base import PreparedData, Reader, Runtime
 from sortal.preprocessing.reading import each_part, fit_reader, read
 
-BLOCK_VALUES = 2**20  # input values worked on at once
-BLOCK_ROWS = 2048
+BLOCK_VALUES, CHUNK_ROWS = 2**20, 2048  # worked on at once
 IMAGE_GROWTH = 8  # how much larger an image gets on its way to features
 TILE = 16  # rows
 MAX_SIDE = 128  # of an image that a network makes or follows
@@ -54,12 +54,33 @@ class Model(BaseEstimator):
     device: str = "auto"
     verbose: bool = False
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        # scikit-learn then wraps `transform` from outside, so users still get the output they set.
+        super(Model, shield_methods(cls)).__init_subclass__(**options)
+
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted model to one file, atomically. `sortal.load` reads it back."""
+        """Write the fitted model to one file, atomically. `sortal.load` reads it back.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file. Its name usually ends in .sortal.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If the model has not been fitted.
+        """
         replace_files({Path(path): self.to_bytes()})
 
     def to_bytes(self) -> bytes:
-        """Return the content of the file that `save` writes."""
+        """Serialise the fitted model.
+
+        Returns
+        -------
+        content : bytes
+            The content of the file that `save` writes.
+        """
         check_is_fitted(self)
         return storage.serialise(self._state())
 
@@ -108,10 +129,26 @@ class Estimator(Model):
 
     reader_: Reader = field(init=False)
 
-    def read(self, X: Any, *, fitting: bool = False) -> PreparedData:
+    def read(self, X: Data, *, fitting: bool = False) -> PreparedData:
         """Turn items into numbers once, to pass to several methods in place of `X`.
 
-        With `fitting`, learn afresh how to read them, as `fit` does.
+        Parameters
+        ----------
+        X : array, sparse matrix, table, list of str, list of Path, path or Dataset
+            The items.
+        fitting : bool, default=False
+            Whether to learn afresh how to read them, as `fit` does.
+
+        Returns
+        -------
+        prepared : PreparedData
+            Its `items` are the numbers, `(n_read, ...)`, and its `skipped` says by row why any
+            files could not be read.
+
+        Raises
+        ------
+        InputError
+            If the items cannot be read, or are not of the kind that the model was fitted on.
         """
         if not fitting:
             check_is_fitted(self)
@@ -164,24 +201,24 @@ def map_chunks(
 ) -> Answer:
     """Apply a row-wise function to a few rows at a time, in float32 and without gradients.
 
-    Matrix kernels round leftover rows differently. Blocks are therefore padded to whole tiles, so
-    that an item's answer does not depend on its company. `like` is the shape of a row's answer,
+    Matrix kernels round leftover rows differently. Chunks are therefore padded to whole tiles, so
+    that an item's answer does not depend on its batch. `like` is the shape of a row's answer,
     where that is what takes the memory.
     """
     yield_cores_when_crowded()
     n = items.shape[0]
     shape = like or (items.shape[1:] if isinstance(items, np.ndarray) else ())
     row_size = math.prod(shape) * (IMAGE_GROWTH if len(shape) > 1 else 1)
-    size = int(np.clip(BLOCK_VALUES // row_size, TILE, BLOCK_ROWS)) // TILE * TILE
+    size = max(TILE, chunk_size(row_size, BLOCK_VALUES, CHUNK_ROWS)) // TILE * TILE
     starts = tqdm(range(0, n, size), "Reading items", leave=False, disable=not verbose, delay=1)
 
-    def block(start: int) -> Items:
+    def chunk(start: int) -> Items:
         if start + size <= n:
             return items[start : start + size]
         return items[np.arange(start, n + -n % TILE).clip(max=n - 1)]
 
     with torch.no_grad(), torch.autocast("cpu", enabled=False):
-        return join_answers((answer(block(start)) for start in starts), n)
+        return join_answers((answer(chunk(start)) for start in starts), n)
 
 
 def join_answers(answers: Iterable[Answer], n_rows: int) -> Answer:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import sortal
+from sortal._utils.settings import standard_settings
 from sortal._utils.types import State
 from sortal.base import Model
 from sortal.exceptions import InputError, ModelFileError
@@ -18,6 +19,7 @@ from sortal.search.storage import find_manifest
 Wanted = TypeVar("Wanted", bound=Model)
 
 
+@standard_settings
 def load(path: str | PathLike[str], *, encoder: str | PathLike[str] | None = None) -> Any:
     """Read a model or an index that `save` wrote, in this or any earlier release.
 

@@ -61,17 +61,17 @@ def test_levels_are_the_models_cuts_and_examples_their_members(fitted, blobs):
     for level in ClusterSummary(fitted, blobs[0]).levels:
         labels = fitted.cut(len(level.ids)).labels_
         np.testing.assert_array_equal(level.ids[level.columns[fitted.leaves_]], labels)
-        for cluster, branch in zip(level.ids, level.branches, strict=True):
-            assert set(labels[np.append(branch.typical, branch.borderline)]) == {cluster}
-            assert cluster not in level.columns[branch.rivals]
+        for cluster, node in zip(level.ids, level.nodes, strict=True):
+            assert set(labels[np.append(node.typical, node.borderline)]) == {cluster}
+            assert cluster not in level.columns[node.rivals]
 
 
 @pytest.mark.parametrize("landmarks", [4000, 100])
 def test_the_map_keeps_clusters_apart(fitted, blobs, landmarks, monkeypatch):
     monkeypatch.setattr("sortal.viz.summary.LANDMARKS", landmarks)
-    places = ClusterSummary(fitted, blobs[0]).places
-    assert 0 <= places.min() < places.max() <= 1
-    neighbours = find_neighbors(places.astype(np.float32), 5, np.random.default_rng(0)).rows
+    positions = ClusterSummary(fitted, blobs[0]).positions
+    assert 0 <= positions.min() < positions.max() <= 1
+    neighbours = find_neighbors(positions.astype(np.float32), 5, np.random.default_rng(0)).rows
     assert (blobs[1][neighbours] == blobs[1][:, None]).all()
 
 

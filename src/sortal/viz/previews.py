@@ -1,4 +1,4 @@
-"""Small likenesses of the items, as many and as full as the page has room for."""
+"""Captions and thumbnails of the items, as many and as full as the page has room for."""
 
 import base64
 import zlib

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sortal._utils.types import Floats, Ints
+from sortal._utils.settings import standard_settings
+from sortal._utils.types import Data, Floats, Ints
 from sortal.cluster.clusterer import Clusterer, ItemScores
 from sortal.cluster.head import leaf_chances
 from sortal.cluster.tree import cut_merges
@@ -22,7 +23,7 @@ from sortal.viz.traits import Trait, Traits, name_from
 
 MAX_SHOWN = 1_000_000  # items; of more, about N_SHOWN are drawn, and FROM_A_LEAF of any small leaf
 N_SHOWN, FROM_A_LEAF = 200_000, 50
-N_STRANGEST = 500  # items that are always among those
+N_MOST_UNUSUAL = 500  # items that are always among those
 SAMPLE = 20_000  # items that names and examples come from
 LEVELS = [2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64, 80, 100, 128, 160, 200, 250]
 TYPICAL, BORDERLINE = 8, 4
@@ -30,7 +31,7 @@ PALETTE = "3b7dd8 ee8a2b 2fa36b d9485f 8f63d2 1fb0c4 c7a919 e070b8 96623c 7fae2e
 
 
 @dataclass(frozen=True)
-class Branch:
+class TreeNode:
     """A node of the tree, which is a cluster at one or more levels. Rows count shown items."""
 
     number: int
@@ -38,7 +39,7 @@ class Branch:
     traits: list[Trait]
     typical: Ints
     borderline: Ints
-    rivals: Ints  # for each borderline row, the likeliest leaf outside this branch
+    rivals: Ints  # for each borderline row, the likeliest leaf outside this node
 
 
 @dataclass(frozen=True)
@@ -49,20 +50,20 @@ class Level:
     ids: Ints
     stability: Floats
     colours: list[str]
-    branches: list[Branch]
+    nodes: list[TreeNode]
 
     @property
     def names(self) -> list[str]:
-        return [b.name or f"Cluster {id}" for id, b in zip(self.ids, self.branches, strict=True)]
+        return [b.name or f"Cluster {id}" for id, b in zip(self.ids, self.nodes, strict=True)]
 
 
 class ClusterSummary:
     """What a model makes of some items. Each part is worked out when first asked for.
 
-    `all` surveys the items that could be read, and `scores` the `rows` of those that are shown.
+    `all` scores the items that could be read, and `scores` the `rows` of those that are shown.
     """
 
-    def __init__(self, model: Clusterer, X: Any, show: Any = None) -> None:
+    def __init__(self, model: Clusterer, X: Data, show: Any = None) -> None:
         if not isinstance(model, Clusterer):
             raise InputError(f"This needs a Clusterer, not {type(model).__name__}.")
         self.model = model
@@ -74,21 +75,21 @@ class ClusterSummary:
             self.all = self.scores = ItemScores._make(part[kept] for part in self.all)
         self.rows = np.arange(len(kept))
         if len(kept) > MAX_SHOWN:
-            chances = np.maximum(
+            probabilities = np.maximum(
                 N_SHOWN / len(kept), FROM_A_LEAF / np.bincount(self.all.leaves).clip(min=1)
             )
             self.rows = np.flatnonzero(
-                self._trainer.rng.random(len(kept)) < chances[self.all.leaves]
+                self._trainer.rng.random(len(kept)) < probabilities[self.all.leaves]
             )
-            strangest = self.all.distance.argpartition(-N_STRANGEST)[-N_STRANGEST:]
-            self.rows = np.union1d(self.rows, strangest)
+            most_unusual = self.all.distance.argpartition(-N_MOST_UNUSUAL)[-N_MOST_UNUSUAL:]
+            self.rows = np.union1d(self.rows, most_unusual)
             self.scores = model._score_items(
                 replace(self.prepared, items=items[self.rows], skipped={})
             )
         self.display = DisplayData.of(self.prepared, show, self.rows)
-        self._ticket = self._draw_tickets()
-        self._sample = np.sort(self._ticket.argsort()[:SAMPLE])
-        self._branches: dict[bytes, Branch] = {}
+        self._priority = self._draw_priorities()
+        self._sample = np.sort(self._priority.argsort()[:SAMPLE])
+        self._nodes: dict[bytes, TreeNode] = {}
 
     @cached_property
     def level(self) -> Level:
@@ -103,9 +104,9 @@ class ClusterSummary:
         return [own if count == len(own.ids) else self._level(count) for count in counts]
 
     @cached_property
-    def places(self) -> Floats:
-        """Each item's place on the map, within the unit square."""
-        rows = self._sample[self._ticket[self._sample].argsort()]
+    def positions(self) -> Floats:
+        """Each item's position on the map, within the unit square."""
+        rows = self._sample[self._priority[self._sample].argsort()]
         rows = rows[distinct_rows(self.scores.embedding[rows])[0]]
         embedding, leaves, clusters = (
             self.scores.embedding,
@@ -131,8 +132,8 @@ class ClusterSummary:
             }
         ).sort("size", "cluster", descending=[True, False])
 
-    def _draw_tickets(self) -> Floats:
-        """Random numbers whose least few hold each leaf in proportion, and no leaf not at all."""
+    def _draw_priorities(self) -> Floats:
+        """Random priorities for a stratified sample: the lowest hold every leaf, in proportion."""
         leaves = self.scores.leaves
         rank = _rank_within(leaves, self._trainer.rng.random(len(leaves)))
         return rank / np.bincount(leaves)[leaves]
@@ -143,34 +144,38 @@ class ClusterSummary:
         ids = model.clusters_ if n_clusters == model.n_clusters_ else np.arange(n_clusters)
         lines = np.zeros(n_clusters, np.int64)  # at a split, one side keeps the line and its colour
         lines[columns[used]] = cut_merges(model.tree_.merges, n_clusters, used)
-        branches: list[Branch] = []
+        nodes: list[TreeNode] = []
         for column in range(n_clusters):
             leaves = np.flatnonzero(columns == column)
-            if (key := leaves.tobytes()) not in self._branches:
-                self._branches[key] = self._branch(leaves)
-            branches.append(self._branches[key])
-        return Level(columns, ids, stability, [colour(line) for line in lines.tolist()], branches)
+            if (key := leaves.tobytes()) not in self._nodes:
+                self._nodes[key] = self._node(leaves)
+            nodes.append(self._nodes[key])
+        return Level(columns, ids, stability, [colour(line) for line in lines.tolist()], nodes)
 
-    def _branch(self, leaves: Ints) -> Branch:
-        rows, chances, centrality = self._candidates
-        is_own = np.isin(np.arange(chances.shape[1]), leaves)
+    def _node(self, leaves: Ints) -> TreeNode:
+        rows, probabilities, order = self._candidates
+        is_own = np.isin(np.arange(probabilities.shape[1]), leaves)
         members = np.flatnonzero(is_own[self.scores.leaves[rows]])
-        own = np.einsum("nl,l->n", chances[members], is_own.astype(np.float32))
-        typical = (centrality[members] / (own**4 + 1e-9)).argsort()[:TYPICAL]
-        doubtful = own.argsort()[:BORDERLINE]
-        doubtful = members[doubtful[(own[doubtful] < 0.9) & ~np.isin(doubtful, typical[:3])]]
-        rivals = (chances[doubtful] * (~is_own & (self.model.leaf_sizes_ > 0))).argmax(axis=1)
+        own = np.einsum("nl,l->n", probabilities[members], is_own.astype(np.float32))
+        typical = (order[members] / (own**4 + 1e-9)).argsort()[:TYPICAL]
+        borderline = own.argsort()[:BORDERLINE]
+        borderline = members[
+            borderline[(own[borderline] < 0.9) & ~np.isin(borderline, typical[:3])]
+        ]
+        rivals = (probabilities[borderline] * (~is_own & (self.model.leaf_sizes_ > 0))).argmax(
+            axis=1
+        )
         traits = self._traits.of(leaves)
-        typical = members[typical][~np.isin(members[typical], doubtful)]
-        return Branch(
-            len(self._branches), name_from(traits), traits, rows[typical], rows[doubtful], rivals
+        typical = members[typical][~np.isin(members[typical], borderline)]
+        return TreeNode(
+            len(self._nodes), name_from(traits), traits, rows[typical], rows[borderline], rivals
         )
 
     @cached_property
     def _candidates(self) -> tuple[Ints, Floats, Floats]:
-        """Distinct rows that may be examples, their chances of each leaf, and their turn.
+        """Distinct rows that may be examples, their probability of each leaf, and their rank.
 
-        Turns go round the leaves by size, each from its middle outwards, so examples differ.
+        The ranking takes the leaves in turn, each from its centre outwards, so examples differ.
         """
         rows = self._sample[distinct_rows(self.scores.embedding[self._sample])[0]]
         embedding, leaves = self.scores.embedding[rows], self.scores.leaves[rows]
@@ -192,11 +197,37 @@ class ClusterSummary:
         return Traits.count(sample, columns, leaves, self.model.tree_.n_leaves)
 
 
-def describe(model: Clusterer, X: Any, *, show: Any = None) -> pl.DataFrame:
-    """Return each cluster's size, share, stability, confidence, outliers and name, largest first.
+@standard_settings
+def describe(model: Clusterer, X: Data, *, show: Any = None) -> pl.DataFrame:
+    """Describe and name each cluster, by the words or columns that set it apart.
 
-    Names come from the words or columns that set a cluster apart. If `X` is an embedding, `show`
-    can give the texts or the table behind it.
+    Parameters
+    ----------
+    model : Clusterer
+        A fitted model.
+    X : array, sparse matrix, table, list of str, list of Path, path or Dataset
+        The items, of the kind that the model was fitted on.
+    show : table, list of str, list of Path or array of images, default=None
+        If `X` is an embedding, what lies behind each item. Names and examples come from it.
+
+    Returns
+    -------
+    clusters : polars.DataFrame of shape (n_clusters, 7)
+        `cluster`, `size`, `share`, `stability`, mean `confidence`, number of `outliers` and `name`,
+        largest cluster first.
+
+    Raises
+    ------
+    InputError
+        If the model is not a Clusterer, or `X` or `show` does not suit it.
+
+    Examples
+    --------
+    >>> import sortal
+    >>> X = [[0.0, 0.1], [0.2, 0.0], [0.1, 0.1], [5.0, 5.1], [5.2, 5.0]]
+    >>> model = sortal.Clusterer(2).fit(X)
+    >>> sortal.describe(model, X)["size"].to_list()
+    [3, 2]
     """
     return ClusterSummary(model, X, show).table()
 
