@@ -27,6 +27,7 @@ from .generate.scores import score_generator as score_generator
 from .generate.vae import VAE as VAE
 from .io.dataset import Dataset as Dataset
 from .io.dataset import read_dataset as read_dataset
+from .io.outputs import OutputWarning as OutputWarning
 from .io.tables import read_table as read_table
 from .loading import load as load
 from .plan.causal import CausalInfoGAN as CausalInfoGAN

@@ -34,7 +34,7 @@ def test_a_table_gives_quantiles_a_chart_and_a_model_that_repeats_them(sales, ca
     run(f"forecast sales.csv {QUICK} --horizon 8")
     assert "series by 'shop'" in (said := capsys.readouterr().out)
     assert "a season of 7 steps" in said
-    assert sorted(p.name for p in Path("out").iterdir()) == [
+    assert sorted(p.name for p in Path("out").glob("[!.]*")) == [
         "forecast.csv",
         "forecast.png",
         "model.sortal",

@@ -37,7 +37,7 @@ def photos():
 
 
 def written():
-    return sorted(path.name for path in Path("out").iterdir())
+    return sorted(path.name for path in Path("out").glob("[!.]*"))
 
 
 def test_a_table_gives_rows_of_a_chosen_kind(table, capsys):

@@ -12,6 +12,7 @@ import pytest
 import sortal
 from sortal import Clusterer, FewLabelClassifier
 from sortal.cli import main
+from sortal.io.outputs import MANIFEST
 from sortal.persistence import atomic
 from tests.conftest import draw_shapes, run, small_hasher, small_imsat, stop_after
 
@@ -70,22 +71,26 @@ def test_the_command_resumes_its_own_fit_and_passes_over_another(monkeypatch):
     run("cluster in.npy -o out")
     assert len(calls) == 12 + 1 + 2  # one step again, and the map
     run("cluster in.npy -o other -k 2")
-    assert not [*Path("out").glob(".*"), *Path("other").glob(".*")]
+    assert {file.name for file in Path().glob("o*/.*")} == {MANIFEST}
 
 
-COMMANDS = [
-    "cluster in.npy -o out",
-    "predict model.sortal in.npy -o out/new.csv",
-    "predict model.sortal in.npy -o out/new.parquet",
-    "index in.npy -o out --replace",
-    "duplicates index -o out",
-    "search index in.npy -o out",
-    "suggest in.npy -o out -n 3",
-    "classify in.npy -o out --labels labels.csv",
-    "generate in.npy -o out --method vae --set n_steps=1",
-    "forecast runs.npy -o out --set n_steps=1 -n 5",
-    "plan runs.npy -o out --set n_steps=1 --set beliefs=false",
-]
+#: Each command, with the files that it writes or clears away
+COMMANDS = {
+    "cluster in.npy -o out": "labels.csv clusters.csv report.html model.sortal",
+    "predict model.sortal in.npy -o out/new.csv": "new.csv",
+    "predict model.sortal in.npy -o out/new.parquet": "new.parquet",
+    "index in.npy -o out --replace": "",
+    "duplicates index -o out": "duplicates.csv duplicates.html",
+    "search index in.npy -o out": "results.csv results.html",
+    "suggest in.npy -o out -n 3": "",
+    "classify in.npy -o out --labels labels.csv": "labels.csv labels.html model.sortal",
+    "generate images.npy -o out --method gan -n 2 --set n_steps=1 --set batch_size=2": (
+        "samples.csv samples.npy samples.png generator.sortal images/sample-000001.png "
+        "images/sample-000007.png progress/step-000001.png progress/step-000007.png"
+    ),
+    "forecast runs.npy -o out --set n_steps=1 -n 5": "forecast.csv forecast.png model.sortal",
+    "plan runs.npy -o out --set n_steps=1 --set beliefs=false": "model.sortal",
+}
 
 
 def snapshot():
@@ -112,7 +117,17 @@ def test_no_moment_of_any_command_loses_what_was_saved(command, monkeypatch, cap
     Path("labels.csv").write_text("id,label\n0,a\n1,b\n")
     Clusterer().fit(ROWS).save("model.sortal")
     sortal.Index(small_hasher(n_steps=1)).add(ROWS).save("index")
+    np.save("images.npy", IMAGES)
+    mine = [Path("out", name) for name in COMMANDS[command].split()]
+    for file in mine:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("mine")
     run(command)
+    notes = capsys.readouterr().err
+    for backup in (file.with_stem(f"{file.stem}.backup-1") for file in mine):
+        assert backup.read_text() == "mine"
+        assert str(backup) in notes
+        backup.unlink()
     before, moments = snapshot(), itertools.count()
 
     def watched(real):
@@ -128,6 +143,7 @@ def test_no_moment_of_any_command_loses_what_was_saved(command, monkeypatch, cap
             patch.setattr(os, name, watched(getattr(os, name)))
         run(command)
     assert next(moments) > 1
+    assert not list(Path("out").rglob("*backup*"))
 
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -65,7 +65,7 @@ def test_the_commands_stream_a_folder(table, monkeypatch, capsys):
     assert Path("new.csv").read_bytes() == Path("out/labels.csv").read_bytes()
     run("predict out/model.sortal data -o new.parquet")
     assert pl.read_parquet("new.parquet")["id", "cluster"].equals(results()["id", "cluster"])
-    assert not list(Path().glob(".*"))
+    assert not list(Path().glob(".*.parts"))
     assert "a part of data" in refusal("predict out/model.sortal data -o data/new.parquet", capsys)
 
 

@@ -70,6 +70,7 @@ def _run(run: Callable[..., None], options: dict[str, object]) -> None:
         return
     notes, said = (sys.stderr, sys.stdout) if is_first else (io.StringIO(), io.StringIO())
     with warnings.catch_warnings(), redirect_stdout(said):
+        warnings.simplefilter("always", import_module("sortal.io.outputs").OutputWarning)
         show_once = functools.cache(lambda text: print(f"Note: {text}", file=notes))
         warnings.showwarning = lambda message, *_, **__: show_once(str(message))
         run(**options)

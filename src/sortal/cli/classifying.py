@@ -12,14 +12,13 @@ import polars as pl
 from sortal._ground_truth import GroundTruth
 from sortal._utils.messages import count, quoted
 from sortal.cli import printing
-from sortal.cli.fitting import fit, unfinished
+from sortal.cli.fitting import fit
 from sortal.cli.labelling import as_numbers, read_labelled
 from sortal.cli.results import LABELS, MODEL
 from sortal.exceptions import InputError
 from sortal.io.dataset import read_dataset
-from sortal.io.outputs import protect
+from sortal.io.outputs import OutputFolder, protect
 from sortal.io.tables import to_csv
-from sortal.persistence.atomic import replace_files
 from sortal.preprocessing.base import PreparedData
 from sortal.semi_supervised.classifier import FewLabelClassifier
 from sortal.semi_supervised.gan import SemiSupervisedGAN
@@ -75,7 +74,7 @@ def classify(
     start = time.perf_counter()
     prepared, ids, _, labels = read_labelled(model, dataset, id_column, label_files, label_column)
     given = _numbers(labels) if method == "numbers" else _classes(labels, prepared)
-    with unfinished(output) as checkpoints:
+    with (folder := OutputFolder(output, "classify")).unfinished() as checkpoints:
         fit(model, prepared, given, checkpoint=checkpoints)
         table = _with_given(answer_table(model, prepared, ids), given[prepared.kept])
         seconds = time.perf_counter() - start
@@ -84,7 +83,7 @@ def classify(
             PAGE: render_classes(path.resolve().name, table, prepared),
             MODEL: model.set_params(verbose=False).to_bytes(),
         }
-        replace_files({output / name: content for name, content in files.items()})
+        folder.write(files)
     n_given = int(table["given"].sum())
     print(f"{count(len(table), 'item')} from {count(n_given, 'label')} ({seconds:.1f} s)")
     if method != "numbers":

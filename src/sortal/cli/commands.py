@@ -12,7 +12,7 @@ from sortal._ground_truth import GroundTruth
 from sortal._utils.messages import count
 from sortal.base import Estimator, Model
 from sortal.cli import printing
-from sortal.cli.fitting import fit, unfinished
+from sortal.cli.fitting import fit
 from sortal.cli.recordings import read_sequences, state_table
 from sortal.cli.results import NAMES, REPORT, write_results
 from sortal.cluster.clusterer import Clusterer
@@ -23,9 +23,8 @@ from sortal.forecast.tdvae import TDVAE
 from sortal.generate.gan import GAN
 from sortal.io.dataset import Dataset, read_dataset
 from sortal.io.names import read_names
-from sortal.io.outputs import protect, table_file
+from sortal.io.outputs import OutputFolder, protect, table_file
 from sortal.loading import load
-from sortal.persistence.atomic import replace_files
 from sortal.sequence_model import SequenceModel
 from sortal.viz.report import render
 from sortal.viz.summary import ClusterSummary
@@ -58,7 +57,15 @@ def cluster(
     if encoder is None and earlier and earlier.encoder:
         encoder = str(earlier.encoder)
     model = Clusterer(n_clusters, roles=roles, encoder=encoder, random_state=seed, device=device)
-    _fit(model, dataset, path.resolve().name, output, id_column, truth, earlier)
+    _fit(
+        model,
+        dataset,
+        path.resolve().name,
+        OutputFolder(output, "cluster"),
+        id_column,
+        truth,
+        earlier,
+    )
 
 
 def demo(output: Path, n_clusters: int | None, seed: int, device: str) -> None:
@@ -67,7 +74,12 @@ def demo(output: Path, n_clusters: int | None, seed: int, device: str) -> None:
     model = Clusterer(n_clusters, random_state=seed, device=device)
     dataset = Dataset("array", pixels, pl.DataFrame({"digit": classes}))
     _fit(
-        model, dataset, "Handwritten digits", output, truth="digit", show=-pixels.reshape(-1, 8, 8)
+        model,
+        dataset,
+        "Handwritten digits",
+        OutputFolder(output, "demo"),
+        truth="digit",
+        show=-pixels.reshape(-1, 8, 8),
     )
 
 
@@ -93,7 +105,9 @@ def predict(
             raise InputError("--ray is for models of separate items, and this one reads sequences.")
         name = "belief" if isinstance(model, TDVAE) else "state"
         states = state_table(model, *read_sequences(path, sheet, encoding), name)
-        replace_files({output: table_file([states], output.suffix, decimals=None)})
+        OutputFolder(output.parent, "predict").write(
+            {output.name: table_file([states], output.suffix, decimals=None)}
+        )
         print(f"Wrote the {name}s after {count(len(states), 'step')} to {output}.")
         return
     options: dict[str, Any] = {"id_column": id_column, "sheet": sheet, "encoding": encoding}
@@ -112,18 +126,18 @@ def _fit(
     model: Clusterer,
     dataset: Dataset,
     title: str,
-    output: Path,
+    output: OutputFolder,
     id_column: str | None = None,
     truth: str | None = None,
     previous: object = None,
     show: Any = None,
 ) -> None:
     known = None if truth is None else GroundTruth.of(dataset.column(truth))
-    output.mkdir(parents=True, exist_ok=True)
+    output.path.mkdir(parents=True, exist_ok=True)
     start = time.perf_counter()
     prepared = model.set_params(verbose=sys.stderr.isatty()).read(dataset, fitting=True)
     printing.roles(prepared.reader)
-    with unfinished(output) as checkpoints:
+    with output.unfinished() as checkpoints:
         fit(model, prepared, previous=previous, checkpoint=checkpoints)
         findings = ClusterSummary(model, prepared, show)
         seconds = time.perf_counter() - start
@@ -137,7 +151,9 @@ def _fit(
     printing.clusters(findings.table(), seconds)
     if known:
         printing.scores(known, findings)
-    print(f"\nWrote {', '.join(written)} to {output}. Open {output / REPORT} to look around.")
+    print(
+        f"\nWrote {', '.join(written)} to {output.path}. Open {output.path / REPORT} to look."
+    )
 
 
 def _named(model: Estimator, path: Path) -> tuple[Clusterer | IMSAT, dict[int, str]]:

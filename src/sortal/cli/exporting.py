@@ -1,17 +1,21 @@
 """The command that writes a model as ONNX."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sortal._utils.messages import listing, printable
 from sortal.export import export_onnx
-from sortal.io.outputs import protect
+from sortal.io.outputs import OutputFolder, protect
 from sortal.loading import load
 
 
 def export(model_path: Path, output: Path, dtype: str | None) -> None:
     protect([model_path], [output])
     model = load(model_path)
-    graph = export_onnx(getattr(model, "hasher", model), output, dtype=dtype).graph
+    with TemporaryDirectory() as scratch:
+        proto = export_onnx(getattr(model, "hasher", model), Path(scratch, "model"), dtype=dtype)
+    OutputFolder(output.parent, "export").write({output.name: proto.SerializeToString()})
+    graph = proto.graph
     from onnx import helper  # optional, and known by now to be there
 
     print(f"Wrote {output}.")

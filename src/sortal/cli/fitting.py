@@ -1,17 +1,13 @@
 """How the commands run a fit: resumably, and on all the workers that torchrun started."""
 
-import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
 from typing import Any
 
 from sortal.base import Model
 from sortal.distributed import torchrun
-
-UNFINISHED = ".unfinished"
+from sortal.io.outputs import OutputFolder
 
 
 def fit(model: Model, *arguments: Any, **options: Any) -> None:
@@ -22,26 +18,16 @@ def fit(model: Model, *arguments: Any, **options: Any) -> None:
     torchrun.share_training(False)
 
 
-@contextmanager
-def unfinished(output: Path) -> Iterator[Path]:
-    """Make a folder for checkpoints, which is deleted once the results are written."""
-    (folder := output / UNFINISHED).mkdir(parents=True, exist_ok=True)
-    try:
-        yield folder
-        shutil.rmtree(folder)
-    finally:
-        if torchrun.is_first() and folder.exists() and not any(folder.iterdir()):
-            folder.rmdir()
-
-
-def fit_and_save(model: Model, items: Any, file: Path, kept: Path, **options: Any) -> None:
+def fit_and_save(
+    model: Model, items: Any, folder: OutputFolder, name: str, kept: Path, **options: Any
+) -> None:
     """Save at once, so that nothing that fails later costs a long fit. `kept` is its checkpoint."""
     kept.parent.mkdir(parents=True, exist_ok=True)
     if kept.exists():
         print(f"Found {kept}.", flush=True)
     start = time.perf_counter()
     fit(model, items, checkpoint=kept, **options)
-    copy(model).set_params(verbose=False).save(file)
+    (file,) = folder.write({name: copy(model).set_params(verbose=False).to_bytes()})
     kept.unlink(missing_ok=True)
     seconds = time.perf_counter() - start
     print(f"Fitted {type(model).__name__} ({seconds:.0f} s), and saved it as {file}.")

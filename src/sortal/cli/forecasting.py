@@ -16,9 +16,9 @@ from sortal.exceptions import InputError
 from sortal.forecast.codecs import FrameCodec
 from sortal.forecast.quantiles import QUANTILES
 from sortal.forecast.tdvae import MAX_HORIZON, TDVAE
+from sortal.io.outputs import OutputFolder
 from sortal.io.tables import to_csv
 from sortal.loading import load_as
-from sortal.persistence.atomic import replace_files
 from sortal.persistence.checkpoints import CHECKPOINT
 from sortal.preprocessing.sequences.data import SequenceData
 from sortal.viz.forecasts import SHOWN_FUTURES, draw_fans, draw_strips
@@ -55,6 +55,7 @@ def forecast(
         raise InputError(f"The horizon can be at most {MAX_HORIZON:,}.")
     keep_apart([path], output, [TABLE, ARRAY, PICTURE, MODEL])
 
+    folder = OutputFolder(output, "forecast")
     fresh = TDVAE(roles=roles or None, random_state=seed, device=device)
     if model_path:
         model = load_as(model_path, TDVAE, "makes no forecasts")
@@ -64,7 +65,7 @@ def forecast(
     if quantiles and recordings.are_frames:
         raise InputError("--quantiles is for measurements. Frames are forecast as samples.")
     if not model_path:
-        fit_and_save(model, recordings, output / MODEL, output / CHECKPOINT)
+        fit_and_save(model, recordings, folder, MODEL, output / CHECKPOINT)
         _print_seasons(model, recordings)
 
     horizons = 1 + np.arange(horizon or min(MOST_AHEAD, 1 + recordings.usual_length // 4))
@@ -79,7 +80,7 @@ def forecast(
         figure = draw_fans(new_figure(), recordings, table)
         files = {TABLE: to_csv(table, decimals=None)}
     files[PICTURE] = to_png(figure)
-    replace_files({output / name: content for name, content in files.items()})
+    folder.write(files)
     print(f"Wrote {listing(files)} to {output}, for {count(len(horizons), 'step')} ahead.")
 
 

@@ -20,6 +20,7 @@ from sortal.generate.infogan import InfoGAN
 from sortal.generate.scores import score_generator
 from sortal.generate.vae import VAE
 from sortal.io.dataset import Dataset, read_dataset
+from sortal.io.outputs import OutputFolder
 from sortal.loading import load_as
 from sortal.persistence.checkpoints import CHECKPOINT
 from sortal.preprocessing.base import PreparedData
@@ -91,7 +92,9 @@ def generate(
     files = sample_files(model, prepared, n, cluster, seed if is_saved else seed or 0)
     if isinstance(model, VAE) and prepared:
         files |= latent_files(model, prepared, known, path.resolve().name)
-    names = write_files(output, files, rf"{IMAGES}/sample-\d{{6}}\.png")
+    names = write_files(
+        OutputFolder(output, "generate"), files, [f"{IMAGES}/sample-{'[0-9]' * 6}.png"]
+    )
     print(f"\nWrote {listing(names, 10)} to {output}.")
     if prepared and known is not None:
         printing.figures(score_generator(model, prepared, known))
@@ -120,7 +123,8 @@ def _fit(model: GenerativeModel, dataset: Dataset, output: Path) -> PreparedData
     print(
         f"Pictures appear in {progress} as it learns. If stopped, repeat the command.", flush=True
     )
-    fit_and_save(model, prepared, output / GENERATOR, progress / CHECKPOINT, progress=progress)
+    with (folder := OutputFolder(output, "generate")).reserve(f"{PROGRESS}/step-{'[0-9]' * 6}.png"):
+        fit_and_save(model, prepared, folder, GENERATOR, progress / CHECKPOINT, progress=progress)
     if isinstance(model, InfoGAN):
         printing.shares(model.proportions_)
     return prepared

@@ -11,10 +11,10 @@ import polars as pl
 
 from sortal._utils.messages import count
 from sortal.cli import printing
-from sortal.cli.fitting import unfinished
 from sortal.cli.opening import open_index
 from sortal.exceptions import DuplicateIdError, InputError
 from sortal.io.dataset import read_dataset
+from sortal.io.outputs import OutputFolder
 from sortal.loading import load
 from sortal.preprocessing.base import PreparedData
 from sortal.search import storage
@@ -60,7 +60,7 @@ def index(
     }
     dataset, whole = read_dataset(path, **options), None
     start = time.perf_counter()
-    with storage.lock(output), unfinished(output) as work:
+    with storage.lock(output), OutputFolder(output, "index").unfinished() as work:
         if (output / storage.MANIFEST).exists():
             moved = encoder if encoder and Path(encoder).is_dir() else None
             index = open_index(output, moved, device)

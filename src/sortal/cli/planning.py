@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from sortal._utils.messages import count, listing, quoted
 from sortal.cli import recordings as inputs
 from sortal.cli.fitting import fit_and_save
-from sortal.cli.results import MODEL, array_bytes, keep_apart, remove_files, write_files
+from sortal.cli.results import MODEL, array_bytes, keep_apart, write_files
 from sortal.cli.settings import configure
 from sortal.exceptions import InputError, NoWayError
 from sortal.io.folders import IMAGES
+from sortal.io.outputs import OutputFolder
 from sortal.io.tables import to_csv
 from sortal.loading import load_as
 from sortal.persistence.checkpoints import CHECKPOINT
@@ -29,7 +30,7 @@ from sortal.viz.samples import new_figure, to_png
 
 METHODS: dict[str, type[BasePlanner]] = {"planner": Planner, "infogan": CausalInfoGAN}
 TABLE, ARRAY, PICTURE, FRAMES = "plan.csv", "plan.npy", "plan.png", "steps"
-OWN = rf"plan\.(csv|npy|png)|{FRAMES}/step-\d{{4,}}\.png"
+OWN = TABLE, ARRAY, PICTURE, f"{FRAMES}/step-{'[0-9]' * 4}.png"
 
 
 def plan(
@@ -60,6 +61,7 @@ def plan(
     keep_apart(given, output, [TABLE, ARRAY, PICTURE, *[MODEL] * (not is_saved)], FRAMES)
     ends = [_parse(text, encoding) for text in texts]
 
+    folder = OutputFolder(output, "plan")
     if is_saved:
         model = load_as(path, BasePlanner, "makes no plans")
     else:
@@ -69,7 +71,7 @@ def plan(
         recordings = inputs.read_for(model, path, sheet, encoding, fitting=True)
         for name, end in zip(["start", "goal"], ends, strict=False):  # before the long part
             read_end(end, name, recordings.reader)
-        fit_and_save(model, recordings, output / MODEL, output / CHECKPOINT)
+        fit_and_save(model, recordings, folder, MODEL, output / CHECKPOINT)
         if isinstance(model, Planner) and model.uses_beliefs_:
             print("One view does not tell the place, so it plans on beliefs. Give it histories.")
     if not ends:
@@ -77,10 +79,10 @@ def plan(
     try:
         stops = model.plan_or_raise(*ends)
     except NoWayError:
-        remove_files(output, OWN)  # an earlier plan must not pass for this one
+        folder.write({}, OWN)  # an earlier plan must not pass for this one
         raise
     files = _files(model, stops) | {PICTURE: to_png(draw_plan(new_figure(), model, stops))}
-    names = write_files(output, files, OWN)
+    names = write_files(folder, files, OWN)
     print(f"Found a way of {count(len(stops) - 1, 'step')}. Wrote {listing(names)} to {output}.")
 
 

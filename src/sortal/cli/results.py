@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sortal.exceptions import InputError
-from sortal.io.outputs import protect, table_file
+from sortal.io.outputs import OutputFolder, protect, table_file
 from sortal.io.parquet import PART_ROWS
 from sortal.io.tables import to_csv
-from sortal.persistence.atomic import Content, replace_files
+from sortal.persistence.atomic import Content
 from sortal.viz.summary import ClusterSummary
 from sortal.workflows.predictions import label_table
 
@@ -36,22 +36,12 @@ def keep_apart(
             )
 
 
-def write_files(folder: Path, files: Mapping[str, bytes], own: str) -> list[str]:
-    """Write the files, and take away any others of an earlier run whose names match `own`.
-
-    Return the names for a message, with a subfolder's once.
-    """
-    replace_files({folder / name: content for name, content in files.items()})
-    remove_files(folder, own, but=files)
+def write_files(
+    folder: OutputFolder, files: Mapping[str, bytes], stale: Sequence[str]
+) -> list[str]:
+    """Return the names for a message, with a subfolder's once."""
+    folder.write(files, stale)
     return list(dict.fromkeys(re.sub("/.*", "/", name) for name in files))
-
-
-def remove_files(folder: Path, pattern: str, but: Container[str] = ()) -> None:
-    """Delete the files in a folder or just below it whose names match."""
-    for path in [*folder.glob("*"), *folder.glob("*/*")]:
-        name = path.relative_to(folder).as_posix()
-        if re.fullmatch(pattern, name) and name not in but:
-            path.unlink()
 
 
 def array_bytes(array: NDArray[Any]) -> bytes:
@@ -61,7 +51,11 @@ def array_bytes(array: NDArray[Any]) -> bytes:
 
 
 def write_results(
-    folder: Path, findings: ClusterSummary, ids: pl.Series, page: bytes, skipped: Mapping[str, str]
+    folder: OutputFolder,
+    findings: ClusterSummary,
+    ids: pl.Series,
+    page: bytes,
+    skipped: Mapping[str, str],
 ) -> list[str]:
     """Write all of a fit's files or none, and return their names."""
     labels = label_table(ids, *findings.all[:3]).iter_slices(PART_ROWS)
@@ -71,8 +65,7 @@ def write_results(
         CLUSTERS: to_csv(findings.table()),
         MODEL: findings.model.set_params(verbose=False).to_bytes(),
     }
-    earlier = folder / SKIPPED
-    if skipped or (earlier.exists() and earlier.read_bytes().startswith(b"id,reason\n")):
+    if skipped or folder.has_written(SKIPPED):
         files[SKIPPED] = to_csv(pl.DataFrame({"id": [*skipped], "reason": [*skipped.values()]}))
-    replace_files({folder / name: content for name, content in files.items()})
+    folder.write(files)
     return list(files)

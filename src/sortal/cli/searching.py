@@ -14,9 +14,8 @@ from sortal.cli import printing
 from sortal.cli.opening import open_index
 from sortal.exceptions import InputError
 from sortal.io.dataset import Dataset, as_dataset, read_dataset
-from sortal.io.outputs import protect
+from sortal.io.outputs import OutputFolder, protect
 from sortal.io.tables import to_csv
-from sortal.persistence.atomic import replace_files
 from sortal.preprocessing.base import PreparedData
 from sortal.search.index import Index
 from sortal.viz.gallery import MAX_CARDS, MAX_ROWS, Card, Row, make_previews, render_gallery
@@ -179,5 +178,7 @@ def _report(result: Result, title: str, files: Sequence[Path]) -> None:
         csv, page = files
         if len(rows) < n_rows:
             summary += f" This page shows the first {len(rows)} of {n_rows:,}; {csv.name} has all."
-        replace_files({csv: to_csv(table), page: render_gallery(title, summary, rows)})
+        OutputFolder(csv.parent, title).write(
+            {csv.name: to_csv(table), page.name: render_gallery(title, summary, rows)}
+        )
         print(f"Wrote {csv}. Open {page} to look through them.")

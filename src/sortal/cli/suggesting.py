@@ -16,8 +16,8 @@ from sortal.cli.labelling import as_numbers, read_labelled
 from sortal.exceptions import InputError
 from sortal.io.dataset import read_dataset
 from sortal.io.labels import ID, KEY, LABEL
+from sortal.io.outputs import OutputFolder
 from sortal.io.tables import to_csv
-from sortal.persistence.atomic import replace_files
 from sortal.preprocessing.base import PreparedData
 from sortal.semi_supervised.classifier import FewLabelClassifier
 from sortal.semi_supervised.suggest import suggest_labels
@@ -78,7 +78,9 @@ def suggest(
     cards = [Card(str(id), f"sheet row {n}", preview) for n, (id, preview) in enumerate(shown, 2)]
     title = f"To label in {path.resolve().name}"
     gallery = render_gallery(title, summary + advice, [Row([card]) for card in cards])
-    replace_files({csv: _sheet(chosen, prepared, rows), page: gallery})
+    OutputFolder(output, "suggest").write(
+        {csv.name: _sheet(chosen, prepared, rows), page.name: gallery}
+    )
     print(f"{summary}\nFill in the label column of {csv}. {page} shows the items.")
     earlier = ", beside the earlier labels" if any(labels) else ""
     print(f"Then give it to sortal classify as --labels {csv}{earlier}.")

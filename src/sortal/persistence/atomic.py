@@ -3,8 +3,8 @@
 import os
 import time
 import uuid
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -17,6 +17,13 @@ Content: TypeAlias = bytes | Callable[[BinaryIO], object]
 
 def replace_files(contents: Mapping[Path, Content]) -> None:
     """Write drafts of all the files, and only when all are on disk put them in their places."""
+    with write_drafts(contents) as drafts:
+        swap_in(drafts)
+
+
+@contextmanager
+def write_drafts(contents: Mapping[Path, Content]) -> Iterator[dict[Path, Path]]:
+    """Write each file under a hidden name beside its own. Drafts that stay unused are deleted."""
     drafts = {path: path.with_name(DRAFT.format(uuid.uuid4().hex)) for path in contents}
     for folder in {path.parent for path in contents}:
         folder.mkdir(parents=True, exist_ok=True)
@@ -29,7 +36,7 @@ def replace_files(contents: Mapping[Path, Content]) -> None:
                 if error.errno and error.filename in (None, str(draft)):
                     error.filename = str(path)
                 raise
-        _swap(drafts)
+        yield drafts
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
@@ -50,14 +57,14 @@ def _sweep(folder: Path) -> None:
                 draft.unlink()
 
 
-def _swap(drafts: Mapping[Path, Path]) -> None:
+def swap_in(drafts: Mapping[Path, Path]) -> None:
     """Rename all drafts or none. One may fail, as when a spreadsheet on Windows holds its file."""
     *firsts, last = drafts
     olds = {path: drafts[path].with_suffix(".old") for path in firsts if path.is_file()}
     try:
         for path in firsts:
             if path in olds:
-                _set_aside(path, olds[path])
+                _keep_until_swapped(path, olds[path])
             drafts[path].replace(path)
         drafts[last].replace(last)
     finally:
@@ -71,7 +78,7 @@ def _swap(drafts: Mapping[Path, Path]) -> None:
             old.unlink(missing_ok=True)
 
 
-def _set_aside(path: Path, old: Path) -> None:
+def _keep_until_swapped(path: Path, old: Path) -> None:
     """With a second name, the file is never absent, even after a kill. FAT has no such names."""
     try:
         old.hardlink_to(path)

@@ -14,8 +14,7 @@ from sortal._utils.types import State
 from sortal.base import Estimator
 from sortal.exceptions import InputError
 from sortal.generate.gan import GAN
-from sortal.io.outputs import protect, table_file
-from sortal.persistence.atomic import replace_files
+from sortal.io.outputs import OutputFolder, protect, table_file
 from sortal.preprocessing.base import PreparedData
 from sortal.workflows.feed import Feed
 from sortal.workflows.jobs import Results, results_of
@@ -73,7 +72,9 @@ def predict_file(
             yield table
 
     with results_of(_answer, feed, output.with_name(f".{output.name}.parts"), ray) as results:
-        replace_files({output: table_file(tables(results), output.suffix, decimals_for(model))})
+        OutputFolder(output.parent, "predict").write(
+            {output.name: table_file(tables(results), output.suffix, decimals_for(model))}
+        )
     return Written(sum(sizes), list(columns), results.skipped)
 
 
