@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint pytest bench
+.PHONY: demo test lint pytest test-oldest bench
 
 demo: .venv/installed
 	$(BIN)/sortal demo
@@ -17,6 +17,14 @@ lint: .venv/installed
 
 pytest: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# The tests, on the lowest version of each dependency that pyproject.toml allows. Not part of CI.
+test-oldest: .venv/installed
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct \
+		--editable ".[onnx,ray]" --group test
+	$(MAKE) --no-print-directory pytest BIN=.venv-oldest/bin
 
 bench: .venv/installed
 	$(if $(DATA),,$(error Name the data folder: make bench DATA=folder))
