@@ -1,5 +1,7 @@
 """What `Planner` finds in small worlds, and the parts that keep false edges out."""
 
+from itertools import permutations
+
 import numpy as np
 import polars as pl
 import pytest
@@ -207,10 +209,16 @@ class TestBeliefs:
         assert (model.trace(start, same)[:, 0] % 2 == 0).all()
 
     def test_one_view_gets_a_plan_and_a_note(self, model):
-        with pytest.warns(UserWarning, match="One view does not tell the place"):
-            plan = model.plan(self.LOOKS[11], self.LOOKS[18])
-        seen = np.linalg.norm(plan[:, None] - self.LOOKS, axis=2).argmin(axis=1)
-        assert {11, 17, 18} < set(seen) <= set(self.TRACKS[1])
+        """A shortcut may skip any one cell, so the steps of all plans are judged together."""
+        track, moves = self.TRACKS[1].tolist(), []
+        for start, goal in permutations(set(track) - set(self.TRACKS[0]), 2):
+            with pytest.warns(UserWarning, match="One view does not tell the place"):
+                plan = model.plan(self.LOOKS[start], self.LOOKS[goal])
+            seen = np.linalg.norm(plan[:, None] - self.LOOKS, axis=2).argmin(axis=1)
+            assert {start, goal} <= set(seen) <= set(track)
+            moves.extend(abs((np.diff([track.index(cell) for cell in seen]) + 5) % 10 - 5))
+        assert np.mean(np.array(moves) <= 1) > 0.8
+        assert np.mean(np.array(moves) <= GridMaze.stride) > 0.95
 
     def test_they_are_saved_and_a_fitted_model_is_used_as_it_is(self, runs, model):
         model.save("model.sortal")
