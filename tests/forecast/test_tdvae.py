@@ -15,7 +15,7 @@ from sklearn.utils import estimator_checks
 
 import sortal
 from sortal import TDVAE, datasets
-from sortal.forecast import model, objective
+from sortal.forecast import objective
 from sortal.metrics import coverage, crps
 from sortal.persistence import checkpoints
 
@@ -91,7 +91,7 @@ def test_seeds_saving_and_global_state(case):
 def test_a_belief_depends_only_on_its_own_past(case, monkeypatch):
     model, X = case
     whole = model.transform(X)
-    monkeypatch.setattr(model, "BLOCK_VALUES", 6000)  # long runs now come in pieces
+    monkeypatch.setattr("sortal.forecast.model.BLOCK_VALUES", 6000)  # long runs now come in pieces
     for run, beliefs in enumerate(model.transform([X[0, :5], X[1], X[2, :1], X[3, :5]])):
         assert beliefs == pytest.approx(whole[run, : len(beliefs)], abs=1e-4)
 
@@ -137,7 +137,7 @@ def test_the_score_rises_toward_the_true_likelihood(learned, monkeypatch):
     assert learned.score(X, n_draws=1) < learned.score(X) < true + 0.01
     assert learned.score(X) > true - 0.15
     whole = learned.score(X[:10])
-    monkeypatch.setattr(model, "BLOCK_VALUES", 6000)
+    monkeypatch.setattr("sortal.forecast.model.BLOCK_VALUES", 6000)
     assert learned.score(X[:10]) == pytest.approx(whole, abs=0.05)
 
 

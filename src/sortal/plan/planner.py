@@ -108,7 +108,7 @@ class Planner(BasePlanner):
     def _learn_world(self, recordings: SequenceData, kept: Checkpoint | None) -> StateSpaceModel:
         settings = {name: getattr(self, name) for name in ("random_state", "device", "verbose")}
         model = self.beliefs if isinstance(self.beliefs, TDVAE) else TDVAE(season=None, **settings)
-        if not hasattr(model, "world_"):
+        if not hasattr(model, "model_"):
             return clone(model).fit(recordings, checkpoint=kept).model_
         if model.reader_.shape != recordings.reader.shape:
             raise InputError(f"The TDVAE reads {model.reader_}, and these are {recordings.reader}.")
