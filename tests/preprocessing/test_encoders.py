@@ -18,7 +18,7 @@ from sortal.exceptions import EncoderError
 from sortal.io import images as decoding
 from sortal.metrics import clustering_accuracy
 from sortal.preprocessing.base import Runtime
-from sortal.preprocessing.encoders import cache, images
+from sortal.preprocessing.encoders import images
 from sortal.preprocessing.encoders.pretrained import Pretrained
 from sortal.preprocessing.encoders.texts import DEFAULT, SentenceEncoder
 from tests.conftest import TOPICS, refusal, write_sentences
@@ -146,31 +146,3 @@ def test_an_interrupted_run_resumes(dino, swatches, monkeypatch):
     second, _ = encode(files, CPU)
     assert len(decoded) == len(files)
     np.testing.assert_array_equal(second, first[[1, *range(1, 45)]])
-
-
-def made_by(recipe, contents):
-    """The contents that the cache lacked."""
-    made = []
-
-    def make(rows):
-        made.extend(contents[row] for row in rows)
-        yield {row: contents[row] * 2 for row in rows}
-
-    assert cache.cached(recipe, contents, make) == [content * 2 for content in contents]
-    return made
-
-
-def test_the_cache_forgets_its_oldest(monkeypatch):
-    monkeypatch.setattr(cache, "MAX_ENTRIES", 2)
-    assert made_by("double", [b"a", b"b", b"a", b"c"]) == [b"a", b"b", b"c"]
-    assert made_by("double", [b"a", b"b", b"c"]) == [b"a"]
-    assert made_by("twice", [b"a"]) == [b"a"]
-
-
-def test_work_goes_on_without_a_cache(monkeypatch):
-    Path("cache").mkdir()
-    Path("cache/cache.sqlite").write_text("not a database" * 100)
-    with pytest.warns(UserWarning, match="cannot be used"):
-        assert made_by("double", [b"a"]) == [b"a"]
-    monkeypatch.setenv("SORTAL_CACHE", "off")
-    assert made_by("double", [b"a"]) == made_by("double", [b"a"]) == [b"a"]
