@@ -46,6 +46,40 @@ def test_deep_grey_is_scaled(picture, white):
     assert difference("deep.png", grey) < 1
 
 
+def deep(values, name="deep.tif"):
+    Image.fromarray(values).save(name)
+    return np.asarray(images.decode(Path(name), 224), float)
+
+
+RAMP = np.linspace(0, 1, 64 * 48, dtype=np.float32).reshape(48, 64)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name", "maxima"),
+    [
+        (np.float32, "deep.tif", np.geomspace(1e-3, 1e6, 420)),
+        (np.float32, "deep.tif", -np.geomspace(0.5, 2000, 170)),
+        (np.uint16, "deep.png", np.geomspace(200, 65_535, 120)),
+    ],
+)
+def test_like_deep_images_look_alike(dtype, name, maxima):
+    shown = np.stack([deep((RAMP * most).astype(dtype), name) for most in maxima])
+    assert np.abs(np.diff(shown, axis=0)).max() <= 0.06 * 255  # as the values do, by 5%
+    assert np.ptp(shown, axis=(1, 2, 3)).min() > 120
+
+
+@pytest.mark.parametrize("odd", [65_535, -9999, np.nan, np.inf, np.finfo(np.float32).min])
+def test_one_odd_pixel_changes_no_other(odd):
+    spoiled = 4000 * RAMP
+    spoiled[0, 0] = odd
+    assert np.abs(deep(spoiled) - deep(4000 * RAMP))[1:].max() <= 1
+
+
+@pytest.mark.parametrize("value", [0, np.nan])
+def test_a_blank_deep_image_is_black(value):
+    assert not deep(np.full_like(RAMP, value)).any()
+
+
 @pytest.mark.parametrize(
     ("mode", "name"),
     [("CMYK", "a.jpg"), ("P", "a.png"), ("P", "a.gif"), ("L", "a.jpg"), ("RGBA", "a.webp")],

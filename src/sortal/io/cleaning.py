@@ -8,43 +8,29 @@ import polars as pl
 
 from sortal._utils.messages import quoted, warn
 from sortal.exceptions import InputError
-from sortal.io.frames import check_names, check_width
+from sortal.io.frames import check_width, distinct_names
 from sortal.io.missing import filled
 from sortal.io.numbers import decimal_mark, parse_numbers
 
 CHUNK_CELLS = 2**20  # held as Python strings at once
 TOP = 50  # rows in which the heading is looked for
-TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|totale|totaal|合計):?")
+MANY = 10  # numbers, whose sum no row of data equals by chance
+TOTAL = re.compile(
+    r"(?i).*(\btota(l|ls|le|al|ux)\b|gesamt|summe|[合总總小][計计]).*|(sum|all|overall|итого)\W*"
+)
+UNIT = re.compile(
+    r"""(?ix) units?:? | [(\[] (?!unk|blank|none|miss|empty|not?\s|n/?a) .* [)\]]
+    | .* ([%‰°µμ²³$€£¥\#] | \w/\w | yy) .*
+    | (in\s)? ( [kcmndhg]? (g|m|l|s|w|v|a|j|n|b|hz|pa|wh|mol|cal|bar)
+        | (kilo|centi|milli)? (gram|meter|metre|liter|litre)
+        | k|c|f|t|h|hr|d|y|yr|min|sec|deg|in|ft|mi|lb|oz|mph|ppm|ppb|psi|rpm|bpm|mmhg|pc
+        | usd|eur|gbp|chf|jpy|count|percent|year|month|day|hour|minute|second|degree ) s?\.?"""
+)
+NOTE = re.compile(r"(?i)[*†‡©#]|\[?\d[)\]] |\w[\w ]*: |(source|note|quelle)s?\b")
 
 
-def to_table(rows: Iterator[Sequence[str]]) -> pl.DataFrame:
-    """Return a table of text, its columns named by the heading or else 0, 1, 2 and so on."""
-    cells = _collect(rows)
-    is_blank = cells.select(pl.all_horizontal(pl.all().str.strip_chars() == "")).to_series()
-    is_blank |= cells.to_series().str.contains(r"^```\w*$")  # a fence around a pasted table
-    if is_blank.all():
-        raise InputError("There are no rows of data.")
-    cells = cells[[column.name for column in cells if (column != "").any()]]
-    lines = (~is_blank).arg_true()
-    lines = lines[_count_titles(cells[lines[:TOP]]) :]
-    lines = lines[: len(lines) - _count_footnotes(cells, lines)]
-    names = _heading(cells[lines[:TOP]])
-    if cells.width == 1 and _has_words(cells.to_series()[lines[1:]]):
-        lines = pl.int_range(lines[0], lines[-1] + 1, eager=True)  # an empty text is still a row
-    table = cells[lines[1:] if names else lines]
-    if names:
-        _check_overflow(table, names)
-        check_names(names := [name or _unnamed(place) for place, name in enumerate(names)])
-        if table.width > 1:  # files that were joined end to end repeat their heading
-            heading = zip(cells.columns, cells.row(lines[0]), strict=True)
-            table = table.remove(*(pl.col(key) == cell for key, cell in islice(heading, 20)))
-    table.columns = names or [str(place) for place in range(table.width)]
-    if table.is_empty():
-        raise InputError("There are no rows of data under the heading.")
-    return _without_totals(_without_units(table))
-
-
-def _collect(rows: Iterator[Sequence[str]]) -> pl.DataFrame:
+def collect(rows: Iterator[Sequence[str]]) -> pl.DataFrame:
+    """Gather rows of any lengths into a grid of text."""
     chunks, size = [], TOP
     while chunk := list(islice(rows, size)):
         width = max(1, *map(len, chunk))
@@ -61,6 +47,32 @@ def _collect(rows: Iterator[Sequence[str]]) -> pl.DataFrame:
     return pl.concat(chunks, how="diagonal", rechunk=True).fill_null("")
 
 
+def to_table(cells: pl.DataFrame) -> pl.DataFrame:
+    """Return the table in a grid, its columns named by the heading or else 0, 1, 2 and so on."""
+    is_blank = cells.select(pl.all_horizontal(pl.all().str.strip_chars() == "")).to_series()
+    is_blank |= cells.to_series().str.contains(r"^```\w*$")  # a fence around a pasted table
+    if is_blank.all():
+        raise InputError("There are no rows of data.")
+    cells = cells[[column.name for column in cells if (column != "").any()]]
+    lines = (~is_blank).arg_true()
+    lines = lines[_count_titles(cells[lines[:TOP]]) :]
+    lines = lines[: len(lines) - _count_footnotes(cells, lines)]
+    names = _heading(cells[lines[:TOP]])
+    if cells.width == 1 and _has_words(cells.to_series()[lines[1:]]):
+        lines = pl.int_range(lines[0], lines[-1] + 1, eager=True)  # an empty text is still a row
+    table = cells[lines[1:] if names else lines]
+    if names:
+        _check_overflow(table, names)
+        names = distinct_names([name or _unnamed(place) for place, name in enumerate(names)])
+        if table.width > 1:  # files that were joined end to end repeat their heading
+            heading = zip(cells.columns, cells.row(lines[0]), strict=True)
+            table = table.remove(*(pl.col(key) == cell for key, cell in islice(heading, 20)))
+    table.columns = names or [str(place) for place in range(table.width)]
+    if table.is_empty():
+        raise InputError("There are no rows of data under the heading.")
+    return _without_totals(_without_units(table))
+
+
 def _count_titles(top: pl.DataFrame) -> int:
     """Rows of words above the heading fill few of the columns after the first."""
     counts = [sum(bool(cell.strip()) for cell in row[1:]) for row in top.rows()]
@@ -69,7 +81,7 @@ def _count_titles(top: pl.DataFrame) -> int:
     )
     if not all(_has_words(pl.Series(row)) for row in top.head(n_titles).rows()):
         return 0
-    if n_titles and _heading(top[n_titles:]) is None:
+    if n_titles and (_heading(top[n_titles:]) is None or _is_like_the_rest(top[n_titles:])):
         raise InputError(
             f"The first row, {_show(top.row(0))}, is too short to be a heading for "
             f"{_show(top.row(n_titles))}. Give each column a name, on one line."
@@ -80,12 +92,17 @@ def _count_titles(top: pl.DataFrame) -> int:
 
 
 def _count_footnotes(cells: pl.DataFrame, lines: pl.Series) -> int:
-    """Notes stand alone in the first column, below the last blank row."""
+    """Notes stand alone in the first column, below the last blank row, and are unlike its cells."""
     gaps = (lines.diff() > 1).arg_true()
-    if cells.width == 1 or gaps.is_empty():
+    if cells.width == 1 or gaps.is_empty() or gaps[-1] < 2:
         return 0
     below = cells[lines[gaps[-1] :]]
     if any((column != "").any() for column in below[:, 1:]) or not _has_words(below.to_series()):
+        return 0
+    note, above = below[0, 0].strip(), cells.to_series()[lines[1 : gaps[-1]]].tail(1000)
+    is_marked = NOTE.match(note) and not any(map(NOTE.match, above))
+    is_longer = len(note.split()) > 2 + max(len(cell.split()) for cell in above)
+    if _has_words(above) and not (is_marked or is_longer):
         return 0
     warn(f"Skipped the note {_show(below.row(0))} below the table.")
     return len(below)
@@ -111,6 +128,13 @@ def _heading(top: pl.DataFrame) -> list[str] | None:
     return None if len(numbers) and all(come_again) else names
 
 
+def _is_like_the_rest(top: pl.DataFrame) -> bool:
+    """Whether the first row has numbers, each about as large as those below it."""
+    columns = (parse_numbers(filled(cells), ".").abs() for cells in top[:, :12])
+    sizes = [(c[0], c[1:].drop_nulls().to_list()) for c in columns if c[0] and c.count() > 1]
+    return bool(sizes) and all(min(rest) / 3 <= first <= 3 * max(rest) for first, rest in sizes)
+
+
 def _unnamed(place: int) -> str:
     return f"column {place + 1}" if place else ""  # pandas and R leave their row names unnamed
 
@@ -125,28 +149,40 @@ def _check_overflow(table: pl.DataFrame, names: list[str]) -> None:
 
 
 def _without_units(table: pl.DataFrame) -> pl.DataFrame:
-    """A second line of heading has no numbers, but has words over columns that have only those."""
-    first, rest = pl.Series(table.row(0)), table[1:TOP]
+    """A line of units has no numbers and no name of its own, and stands over columns of numbers."""
+    first, rest = filled(pl.Series(table.row(0))), table[1:TOP]
     if len(rest) < 3 or parse_numbers(first, ".").count():
         return table
-    worded = filled(first).is_not_null().arg_true()[:TOP]
-    units = [not _has_words(rest[:, p]) and filled(rest[:, p]).count() > 2 for p in worded]
-    if sum(units) < 2 and units != [True]:
+    places = first.is_not_null().arg_true()[:TOP]
+    units = [place for place in places if UNIT.fullmatch(first[place])]
+    if 2 * len(units) <= len(places) or (0 in places and 0 not in units):
+        return table
+    if all(_has_words(rest[:, place]) or filled(rest[:, place]).count() < 3 for place in units):
         return table
     warn(f"Skipped the row of units {_show(table.row(0))}.")
     return table[1:]
 
 
 def _without_totals(table: pl.DataFrame) -> pl.DataFrame:
+    """Totals need two signs. A company may be called Total, and a row may be a sum by chance."""
     if table.width == 1 or len(table) < 4:
         return table
-    mark, last = decimal_mark(table), table.row(-1)
-    columns = [parse_numbers(filled(cells), mark) for cells in table[:, :12]]
-    sums = [(c[-1], float(c[:-1].sum())) for c in columns if c[-1] and (c[:-1] != 0).sum() > 2]
-    adds_up = [abs(cell - total) <= 1e-4 * abs(total) for cell, total in sums]
+    last = table.row(-1)
     label = next(cell.strip() for cell in last if cell.strip())
-    is_labelled = TOTAL.fullmatch(label) and table[:, 0].eq(label).sum() <= 1
-    if not (is_labelled or (len(adds_up) > 1 and 2 * sum(adds_up) > len(adds_up))):
+    is_named = _has_words(pl.Series([label]))
+    if is_named and (not TOTAL.fullmatch(label) or table[:, 0].eq(label).sum() > 1):
+        return table
+    mark, columns = decimal_mark(table), [filled(cells) for cells in table[:, :12]]
+    numbers = [parse_numbers(cells, mark) for cells in columns]
+    summed = [cells for cells in numbers if cells[-1] and (cells[:-1] != 0).sum() > 2]
+    errors = [abs(cells[:-1].sum() / cells[-1] - 1) for cells in summed]
+    has_gap = any(cells[-1] is None and cells.null_count() == 1 for cells in columns)
+    if is_named:  # the sums may be rounded
+        are_totals = has_gap or min(errors, default=1) <= 0.02
+    else:
+        adds_up = len(errors) > 1 and 2 * sum(error <= 1e-4 for error in errors) > len(errors)
+        are_totals = adds_up and (has_gap or all((c[:-1] != 0).sum() >= MANY for c in summed))
+    if not are_totals:
         return table
     warn(f"Skipped the row of totals {_show(last)}.")
     return table[:-1]

@@ -1,36 +1,61 @@
-"""CSV and its kin → rows of cells."""
+"""CSV and its kin → cells of text."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
+import polars as pl
+
+from sortal._utils.messages import warn
 from sortal.exceptions import InputError
+from sortal.io.cleaning import collect
 
 SEPARATORS = "\t;,|"  # on a tie the earlier wins, since commas also stand inside numbers
 SAMPLE = 200  # rows
 NUMBERS = re.compile(r"[-+\d.eE,; ]*\d[,; ]+[-+\d.eE,; ]+")
+QUOTED_HEADING = re.compile(r'"[^"]*"(([ ,;])"[^"]*")+')  # as R writes it
+
+
+def read_delimited(text: str) -> pl.DataFrame:
+    """Return the cells of a table, whichever separator it has.
+
+    >>> read_delimited('a;b\\n1,5;"x;y"').rows()
+    [('a', 'b'), ('1,5', 'x;y')]
+    """
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    if text.startswith('"') and re.search(r'\\"[^",;|\t\r\n]', text):  # R's way to escape a quote
+        text = text.replace('\\"', '""')
+    dialect = _find_dialect(text)
+    rows = _rows(text, dialect)
+    top = list(islice(rows, SAMPLE))
+    if _has_row_names([row for row in top if row], text, dialect["delimiter"]):
+        top[0].insert(0, "")
+        if not text.startswith('"'):
+            warn("Read the first column as row names, since the heading is one name short.")
+    return collect(chain(top, rows))
 
 
 def looks_like_table(lines: list[str]) -> bool:
-    """Whether the first lines of a .txt file all have tabs or, after one, are rows of numbers."""
-    first = lines[:20]
-    return len(first) > 2 and (
-        all("\t" in x for x in first) or all(map(NUMBERS.fullmatch, first[1:]))
+    """Whether the first lines of a .txt file all have tabs, are rows of numbers, or are from R."""
+    if len(first := lines[:20]) < 3:
+        return False
+    heading, *rows = first
+    is_numbered = all(re.match(rf'("?){n}\1\s', row) for n, row in enumerate(rows, 1))
+    widths = {len(cells) for cells in csv.reader((row[:9999] for row in rows), delimiter=" ")}
+    return bool(
+        all("\t" in line for line in first)
+        or all(map(NUMBERS.fullmatch, rows))
+        or QUOTED_HEADING.fullmatch(heading)
+        or ((is_numbered or heading.startswith('"')) and widths == {heading.count(" ") + 2})
     )
 
 
-def split_rows(text: str) -> Iterator[list[str]]:
-    """Yield the rows of a table, whichever separator it has.
-
-    >>> list(split_rows('a;b\\n1,5;"x;y"'))
-    [['a', 'b'], ['1,5', 'x;y']]
-    """
-    csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    rows, line = _reader(text, _find_separator(text[: 2**22]), strict=True), 0
+def _rows(text: str, dialect: dict[str, Any]) -> Iterator[list[str]]:
+    rows, line = csv.reader(io.StringIO(text, newline=""), strict=True, **dialect), 0
     try:
         for row in rows:
             yield row
@@ -42,22 +67,51 @@ def split_rows(text: str) -> Iterator[list[str]]:
         ) from error
 
 
-def _find_separator(start: str) -> str:
-    scores = {separator: _evenness(start, separator) for separator in SEPARATORS}
-    if any(scores.values()):
-        return max(scores, key=scores.__getitem__)
-    if looks_like_table(start.splitlines()):
-        return " "  # as numpy.savetxt writes
-    return "\x1f"  # one column, whose commas part nothing
+def _find_dialect(text: str) -> dict[str, Any]:
+    """Return the arguments for `csv.reader`."""
+    start = text[: 2**22]
+    lines = start.splitlines() or [""]
+    if heading := QUOTED_HEADING.fullmatch(lines[0]):
+        return _dialect(text, heading[2])
+    dialects = [_dialect(text, separator) for separator in SEPARATORS if separator in start]
+    scores = [_evenness(start, dialect) for dialect in dialects]
+    if any(scores):
+        return dialects[scores.index(max(scores))]
+    # Spaces, as numpy.savetxt writes; or one column, whose commas part nothing.
+    return _dialect(text, " " if looks_like_table(lines) else "\x1f")
 
 
-def _evenness(text: str, separator: str) -> int:
+def _dialect(text: str, separator: str) -> dict[str, Any]:
+    is_literal = separator in "\t|" and '"' in text and _has_literal_quotes(text, separator)
+    quoting = csv.QUOTE_NONE if is_literal else csv.QUOTE_MINIMAL
+    return {"delimiter": separator, "skipinitialspace": separator != "\t", "quoting": quoting}
+
+
+def _has_literal_quotes(text: str, separator: str) -> bool:
+    """Whether quotes are plain characters, as in a TSV file that was joined with tabs.
+
+    They are if some are out of place, or if the lines are as even without them, and more.
+    """
+    opening = rf'"(?<![^{separator}\r\n]")'
+    unquoted = re.sub(rf'{opening}(?:[^"]++|"")*+"(?![^{separator}\r\n])', "x", text)
+
+    def badness(content: str) -> tuple[int, int]:
+        widths = Counter(line.count(separator) for line in content.split("\n") if line.strip())
+        n_even = max(widths.values())
+        return widths.total() - n_even, -n_even
+
+    hides_any = any(unquoted.count(mark) < text.count(mark) for mark in (separator, "\n"))
+    return bool(re.search(opening, unquoted)) or (hides_any and badness(text) < badness(unquoted))
+
+
+def _evenness(text: str, dialect: dict[str, Any]) -> int:
     """The number of rows that split into equally many cells, unless few split at all."""
-    widths = [len(row) for row in islice(_reader(text, separator), SAMPLE) if row]
+    rows = csv.reader(io.StringIO(text, newline=""), **dialect)
+    widths = [len(row) for row in islice(rows, SAMPLE) if row]
     split = Counter(width for width in widths if width > 1)
     if not split or 3 * split.total() < len(widths):
         return 0
-    if widths[0] == 1 and _is_prose(text, separator):
+    if widths[0] == 1 and _is_prose(text, dialect["delimiter"]):
         return 0
     return max(split.values())
 
@@ -67,6 +121,16 @@ def _is_prose(text: str, mark: str) -> bool:
     return 2 * len(re.findall(rf"[{mark}] [^\W\d]", text)) > text.count(mark)
 
 
-def _reader(text: str, separator: str, strict: bool = False) -> Any:
-    lines = io.StringIO(text, newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t", strict=strict)
+def _has_row_names(top: list[list[str]], text: str, separator: str) -> bool:
+    """Whether the heading leaves out the name of a first column of ids, as R's does."""
+    if len(top) < 2 or any(len(row) != len(top[0]) + 1 for row in top[1:]):
+        return False
+    heading, first, *rest = top
+    if len(heading) == 1:  # more often a title, or the name of numbers with decimal commas
+        return separator == " " or bool(re.match(r'.*\n("1"|1\t)', text))
+    has_numbers = [any(re.fullmatch(r"[-+\d.,]+", cell) for cell in row) for row in top[:3]]
+    return (
+        has_numbers not in ([False, False, True], [True] * 3)  # a title and a heading, or all data
+        and len({row[0] for row in [first, *rest]}) == len(top) - 1
+        and any(row[-1] for row in [first, *rest])  # or each line ends with a separator
+    )

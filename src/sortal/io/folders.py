@@ -1,6 +1,7 @@
 """A folder or a zip archive → its photos or its text files."""
 
 import os
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -9,11 +10,12 @@ from sortal._utils.messages import readable
 from sortal._utils.types import File
 from sortal.exceptions import InputError
 from sortal.io.parquet import parquet_files
-from sortal.io.text import check_size, read_text
+from sortal.io.text import check_size, detect_encoding, file_size, read_text
 
 IMAGES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif"}
 IMAGES |= {".pgm", ".ppm", ".heic"}
 TEXTS = {".txt", ".md", ".rst"}
+PASSWORD_FLAG, UTF8_FLAG = 0x1, 0x800  # of a member of a zip archive
 
 
 def holds_table(folder: Path) -> bool:
@@ -48,12 +50,12 @@ def read_texts(
     """Return each file's text, and why some cannot be read."""
     skipped = {name: "not a plain file" for name, file in files.items() if not file.is_file()}
     files = {name: file for name, file in files.items() if name not in skipped}
-    check_size("The folder", sum(map(_size, files.values())))
+    check_size("The folder", sum(map(file_size, files.values())))
     texts = {}
     for name, file in files.items():
         try:
             texts[name] = read_text(file, encoding)
-        except (OSError, ValueError, zipfile.BadZipFile) as error:
+        except (OSError, ValueError) as error:
             skipped[name] = getattr(error, "strerror", None) or "not text in a known encoding"
     return texts, skipped
 
@@ -77,12 +79,18 @@ def _members(path: Path) -> Iterator[tuple[str, File]]:
     except zipfile.BadZipFile as error:
         raise InputError(f"{path} is damaged, or is not a zip archive.") from error
     for member in root.root.infolist():
-        if member.flag_bits & 1:
+        if member.flag_bits & PASSWORD_FLAG:
             raise InputError(f"{path} needs a password. Unpack it, and name the folder.")
-        folders = PurePosixPath(member.filename).parts[:-1]
-        if not member.is_dir() and not any(f[0] == "." or f == "__MACOSX" for f in folders):
-            yield member.filename, zipfile.Path(root.root, member.filename)
+        name = _member_name(member).replace("\\", "/")
+        *folders, own = name.split("/")
+        if own and not any(re.fullmatch(r"\..+|__MACOSX", folder) for folder in folders):
+            yield name, zipfile.Path(root.root, member.filename)
 
 
-def _size(file: File) -> int:
-    return file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
+def _member_name(member: zipfile.ZipInfo) -> str:
+    """A name that is not flagged as UTF-8 is read as cp437, but macOS and others omit the flag."""
+    if member.flag_bits & UTF8_FLAG or member.filename.isascii():
+        return member.filename
+    written = member.orig_filename.encode("cp437")
+    encoding = detect_encoding(written)
+    return written.decode(encoding) if encoding in ("utf_8", "cp932") else member.filename

@@ -1,7 +1,12 @@
 """Any kind of table, or a list of texts, → a polars frame with flat columns."""
 
-from collections import Counter
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import count
 from os.path import isfile
 from typing import Any
 
@@ -24,10 +29,15 @@ def as_frame(table: Any) -> pl.DataFrame:
     """Convert a table. Each field of a struct becomes a column, and lists of words are joined."""
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
-    check_names([str(name) for name in getattr(table, "column_names", table.columns)])
     if hasattr(table, "iloc"):
-        table = [_from_pandas(str(name), cells) for name, cells in table.items()]
-    frame = pl.DataFrame([flat for column in pl.DataFrame(table) for flat in _flatten(column)])
+        columns = [_from_pandas(str(name), cells) for name, cells in table.items()]
+    elif type(table).__module__.startswith("pyarrow"):
+        columns = from_arrow(table).get_columns()
+    else:
+        columns = pl.DataFrame(table).get_columns()
+    columns = [flat for column in columns for flat in _flatten(column)]
+    names = distinct_names([column.name for column in columns])
+    frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
     if frame.is_empty():
         raise InputError("The table has no rows of data.")
     return frame
@@ -66,15 +76,25 @@ def check_width(n_columns: int) -> None:
         )
 
 
-def check_names(names: Sequence[str]) -> None:
-    """Refuse too many columns, two of one name, or a name that polars cannot take literally."""
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Number repeated names. Refuse too many, or one that polars cannot take literally.
+
+    >>> distinct_names(["a", "b", "a"])
+    ['a', 'b', 'a (2)']
+    """
     check_width(len(names))
     if patterns := [n for n in names if n == "*" or (n.startswith("^") and n.endswith("$"))]:
         raise InputError(f"The column name {quoted(patterns[0])} reads as a pattern. Rename it.")
-    if repeated := [quoted(name) for name, times in Counter(names).items() if times > 1]:
-        raise InputError(
-            f"Several columns are called {listing(repeated)}. Give each column its own name."
-        )
+    given, distinct = set(names), []
+    numbers: dict[str, Iterator[int]] = {}
+    for name in names:
+        if name in numbers:
+            numbered = (f"{name} ({number})" for number in numbers[name])
+            distinct.append(next(one for one in numbered if one not in given))
+        else:
+            numbers[name] = count(2)
+            distinct.append(name)
+    return distinct
 
 
 def require_columns(table: Any, names: Sequence[str]) -> None:
@@ -87,24 +107,54 @@ def require_columns(table: Any, names: Sequence[str]) -> None:
         )
 
 
+def from_arrow(table: Any) -> pl.DataFrame:
+    """Convert a pyarrow table, whatever its types and names."""
+    columns = zip(distinct_names(table.column_names), table.columns, strict=True)
+    return pl.DataFrame({name: cells.cast(polars_type(cells.type)) for name, cells in columns})
+
+
+def polars_type(kind: Any) -> Any:
+    """Return the nearest Arrow type that polars takes, and keeps the meaning of."""
+    pa = import_module("pyarrow")  # not at start-up
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(polars_type(field.type)) for field in kind])
+    if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        inner = polars_type(kind.value_type)
+        return kind if inner == kind.value_type else pa.large_list(inner)
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, pa.string(), kind.ordered)
+    if pa.types.is_timestamp(kind) and re.fullmatch(r"[+-]\d\d:?(?!00)\d\d", kind.tz or ""):
+        return pa.timestamp(kind.unit, "UTC")
+    return pa.float64() if pa.types.is_decimal256(kind) else kind
+
+
 def _is_sparse(table: Any) -> bool:
     return hasattr(getattr(table, "sparse", None), "to_coo")
 
 
 def _from_pandas(name: str, cells: Any) -> pl.Series:
-    """Convert without pyarrow, which may be absent and refuses a column of mixed types."""
-    if isinstance(cells.dtype, np.dtype) and cells.dtype != object:
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":  # the quickest way
         return pl.Series(name, cells.to_numpy())
+    cells, is_category = cells.infer_objects(), cells.dtype.name == "category"
+    if cells.dtype != object and not is_category:
+        pa = import_module("pyarrow")
+        with suppress(pa.ArrowException):  # a type that it lacks is written out, as objects are
+            return pl.Series(name, (array := pa.array(cells)).cast(polars_type(array.type)))
     values = cells.astype(object).where(cells.notna(), None).tolist()
     first = next((value for value in values if value is not None), None)
     if isinstance(first, np.ndarray | list | tuple | dict):
         plain = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
         return pl.Series(name, plain, strict=False)
-    return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
+    texts = [None if value is None else str(value) for value in values]
+    return pl.Series(name, texts, pl.Categorical if is_category else pl.String)
 
 
 def _flatten(column: pl.Series) -> list[pl.Series]:
     kind = column.dtype
+    if isinstance(kind, pl.BaseExtension):
+        if kind.ext_name() == "pandas.period" and find_spec("pandas"):
+            return [_period_starts(column.ext.storage(), **json.loads(kind.ext_metadata() or ""))]
+        return _flatten(column.ext.storage())
     if isinstance(kind, pl.Struct):
         fields = (field.alias(f"{column.name}.{field.name}") for field in column.struct.unnest())
         return [flat for field in fields for flat in _flatten(field)]
@@ -114,6 +164,12 @@ def _flatten(column: pl.Series) -> list[pl.Series]:
         return [column.list.join(", ")]
     if isinstance(kind, pl.Duration):
         return [column.dt.total_microseconds() / 1e6]
-    if isinstance(kind, pl.Categorical | pl.Enum | pl.Null):
-        return [column.cast(pl.String)]
-    return [column]
+    if isinstance(kind, pl.Categorical | pl.Enum) and kind != pl.Categorical():
+        return [column.cast(pl.String).cast(pl.Categorical)]
+    return [column.cast(pl.String) if kind == pl.Null else column]
+
+
+def _period_starts(ordinals: pl.Series, freq: str) -> pl.Series:
+    with_gaps = ordinals.fill_null(np.iinfo(np.int64).min).to_numpy()  # that is NaT
+    periods = import_module("pandas").PeriodIndex.from_ordinals(with_gaps, freq=freq)
+    return pl.Series(ordinals.name, periods.to_timestamp().to_numpy("datetime64[us]"))

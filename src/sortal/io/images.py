@@ -4,8 +4,6 @@ import hashlib
 import io
 import os
 import warnings
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,12 +15,13 @@ from PIL import Image, ImageOps, ImageStat, UnidentifiedImageError
 from sortal._utils.messages import first_line
 from sortal._utils.types import File
 from sortal.exceptions import InputError
+from sortal.io.text import file_size, read_bytes
 
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM"]
 MAX_BYTES = 512 * 2**20
 MAX_PIXELS = 150_000_000
 BATCH = 64
-WHITES = 1, 2**8 - 1, 2**12 - 1, 2**16 - 1
+WHITES = 1, 2**8 - 1, 2**12 - 1, 2**16 - 1  # the usual ranges of a deep image
 LIGHT = 200  # of 255: a drawing this light goes on black, and any other on white
 
 Result = TypeVar("Result")
@@ -46,14 +45,7 @@ def for_each(
             skipped[row] = "not an image in a format that sortal reads"
         except Image.DecompressionBombError:
             skipped[row] = f"larger than {MAX_PIXELS // 10**6} megapixels"
-        except (
-            OSError,
-            ValueError,
-            SyntaxError,
-            EOFError,
-            zipfile.BadZipFile,
-            zlib.error,
-        ) as error:
+        except (OSError, ValueError, SyntaxError, EOFError) as error:
             skipped[row] = getattr(error, "strerror", None) or first_line(error)
         return None
 
@@ -96,28 +88,37 @@ def measure(file: File) -> tuple[int, int]:
     """Return a picture's numbers of pixels and of bytes."""
     with file.open("rb") as stream, warnings.catch_warnings(action="ignore"):
         width, height = Image.open(stream, formats=FORMATS).size
-        return width * height, stream.seek(0, os.SEEK_END)
+    return width * height, file_size(file)
 
 
 def _read(file: File) -> bytes:
     if file.exists() and not file.is_file():
         raise InputError("not a plain file")
-    with file.open("rb") as stream:
-        if stream.seek(0, os.SEEK_END) > MAX_BYTES:
-            raise InputError(f"larger than {MAX_BYTES // 2**20} MB")
-        stream.seek(0)
-        content = stream.read()
+    if file_size(file) > MAX_BYTES:
+        raise InputError(f"larger than {MAX_BYTES // 2**20} MB")
+    content = read_bytes(file)
     if not content:
         raise InputError("an empty file")
     return content
 
 
 def _to_bytes(image: Image.Image) -> Image.Image:
-    """Scale a deep grey image by the bits that it uses: many sensors fill only 12 of 16."""
-    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(min=0)
-    brightest = float(values.max())
-    white = next((level for level in WHITES if level >= brightest), brightest)
-    return Image.fromarray((values * (255 / white)).round().astype(np.uint8))
+    """Scale a 16-bit or float image, so that a small change in it is a small change in the result.
+
+    One that fills half of a usual range keeps its brightness, and any other is stretched to fill
+    half or more. A few dead or hot pixels do not count.
+    """
+    values = np.asarray(image, np.float32)
+    is_valid = np.abs(values) < 1e30  # beyond that lie marks for missing data
+    step = 1 + int(values.size**0.5) // 512
+    sample = values[::step, ::step][is_valid[::step, ::step]]
+    darkest, brightest = np.quantile(sample, [0.001, 0.999]) if sample.size else (0, 0)
+    black = min(float(darkest), 0)
+    span = max(float(brightest) - black, 1e-30)
+    knots = np.log(np.outer(WHITES, [1 / 15, 1 / 2, 1])).ravel()
+    white = span * np.exp(np.interp(np.log(span), knots, np.log([1, 2, 1] * len(WHITES))))
+    levels = (np.where(is_valid, values, black) - black).clip(0, white) * np.float32(255 / white)
+    return Image.fromarray(levels.round().astype(np.uint8))
 
 
 def _flatten(image: Image.Image) -> Image.Image:

@@ -1,10 +1,13 @@
 """A table that stays on disk, in one Parquet file or a folder of them."""
 
+import base64
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Self
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
@@ -12,16 +15,57 @@ import polars as pl
 from sortal._utils.messages import first_line, listing, quoted
 from sortal._utils.types import Ints
 from sortal.exceptions import InputError
-from sortal.io.frames import as_frame
+from sortal.io.frames import as_frame, from_arrow, polars_type
 
 PART_ROWS, PART_VALUES = 2**17, 2**23  # read at once
+
+
+@dataclass(frozen=True)
+class ParquetFile:
+    """One file. Polars reads any span of its rows quickly, and pyarrow what polars cannot."""
+
+    path: Path
+    keys: pl.DataFrame  # one row, from the names of its folders
+    bounds: Ints  # the row at which each row group starts, and the last one ends
+    categories: list[str]  # the columns that were saved as such
+    needs_pyarrow: bool
+
+    @classmethod
+    def open(cls, path: Path, keys: pl.DataFrame) -> Self:
+        """Read the header."""
+        with _explained(path), import_module("pyarrow.parquet").ParquetFile(path) as file:
+            header, schema = file.metadata, file.schema_arrow
+            declared = schema
+            if saved := (header.metadata or {}).get(b"ARROW:schema"):  # has categories of numbers
+                declared = import_module("pyarrow.ipc").open_stream(base64.b64decode(saved)).schema
+        sizes = [header.row_group(place).num_rows for place in range(header.num_row_groups)]
+        categories = [field.name for field in declared if hasattr(field.type, "index_type")]
+        is_odd = any(polars_type(kind) != kind for kind in schema.types)
+        has_repeats = len(set(schema.names)) < len(schema)
+        keys = keys.drop(set(keys.columns) & set(schema.names))
+        return cls(path, keys, np.cumsum([0, *sizes]), categories, is_odd or has_repeats)
+
+    def read(self, start: int, stop: int, names: list[str] | None = None) -> pl.DataFrame:
+        """Read a span of rows, in some columns or all."""
+        with _explained(self.path):
+            if self.needs_pyarrow:
+                groups = np.flatnonzero((self.bounds[:-1] < stop) & (self.bounds[1:] > start))
+                with import_module("pyarrow.parquet").ParquetFile(self.path) as file:
+                    table = file.read_row_groups(groups.tolist())
+                n_unread = self.bounds[self.bounds <= start][-1]
+                scan = from_arrow(table.slice(start - n_unread, stop - start)).lazy()
+            else:
+                scan = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)[start:stop]
+            categories = pl.col(self.categories).cast(pl.String).cast(pl.Categorical)
+            keys = [pl.lit(key[0], key.dtype).alias(key.name) for key in self.keys]
+            return scan.with_columns(categories, *keys).select(names or pl.all()).collect()
 
 
 @dataclass(frozen=True)
 class ParquetTable:
     """The rows of some files, end to end. Indexed like a frame, it reads only what is asked."""
 
-    files: list[Path]
+    sources: list[ParquetFile]
     bounds: Ints  # the row at which each file starts, and the last one ends
     blank: pl.DataFrame  # no rows, in types that hold those of every file
     first: pl.DataFrame  # one row, with flat columns
@@ -31,20 +75,24 @@ class ParquetTable:
         """Read the files' headers. Folders such as `year=2026` give a column."""
         if not (files := parquet_files(path) if path.is_dir() else [path]):
             raise InputError(f"{path} holds no .parquet files.")
-        blanks, sizes = [], [0]
-        for file in files:
-            with _scanning(file) as scan:
-                blanks.append(scan.clear().collect())
-                sizes.append(scan.select(pl.len()).collect().item())
+        keys = _partition_keys([file.relative_to(path) for file in files])
+        sources, blanks = [], []
+        for place, file in enumerate(files):
+            sources.append(ParquetFile.open(file, keys[place : place + 1]))
+            blanks.append(sources[-1].read(0, 0))
             if odd := sorted(set(blanks[0].columns) ^ set(blanks[-1].columns)):
                 raise InputError(
                     f"{files[0]} and {file} are not parts of one table: only one of them has the "
                     f"column {listing(map(quoted, odd))}. Name one file, or give all the same."
                 )
-        with _scanning(path, "holds columns whose types differ from file to file"):
+        with _explained(path, "holds columns whose types differ from file to file"):
             blank = pl.concat(blanks, how="diagonal_relaxed")
-        bounds = np.cumsum(sizes)
-        return cls(files, bounds, blank, cls(files, bounds, blank, blank)[:1])
+        bounds = np.cumsum([0, *(source.bounds[-1] for source in sources)])
+        return cls(sources, bounds, blank, cls(sources, bounds, blank, blank)[:1])
+
+    @property
+    def files(self) -> list[Path]:
+        return [source.path for source in self.sources]
 
     @property
     def columns(self) -> list[str]:
@@ -78,9 +126,9 @@ class ParquetTable:
         firsts, lasts = self.bounds[:-1].clip(min=start), self.bounds[1:].clip(max=stop)
         frames = [self.blank[names]]
         for place in np.flatnonzero(firsts < lasts):
-            offset, length = firsts[place] - self.bounds[place], lasts[place] - firsts[place]
-            with _scanning(self.files[place]) as scan:
-                frames.append(scan.select(names).slice(offset, length).collect())
+            offset = self.bounds[place]
+            span = int(firsts[place] - offset), int(lasts[place] - offset)
+            frames.append(self.sources[place].read(*span, names))
         return pl.concat(frames, how="vertical_relaxed")
 
 
@@ -91,11 +139,29 @@ def parquet_files(folder: Path) -> list[Path]:
     return sorted(one for one in shown if one.is_file())
 
 
+def _partition_keys(files: list[Path]) -> pl.DataFrame:
+    """Return a row for each file, from its folders such as `zip=0870`.
+
+    A key is a whole number only if that loses nothing, such as a leading zero.
+    """
+    folders = [(name.partition("=") for name in file.parent.parts) for file in files]
+    rows = [
+        {unquote(key): unquote(value) for key, is_key, value in some if key and is_key}
+        for some in folders
+    ]
+    keys = []
+    for column in pl.DataFrame(rows, infer_schema_length=None):
+        text = column.replace("__HIVE_DEFAULT_PARTITION__", None)
+        numbers = text.cast(pl.Int64, strict=False)
+        keys.append(numbers if numbers.cast(pl.String).equals(text) else text)
+    return pl.DataFrame(keys)
+
+
 @contextmanager
-def _scanning(
-    path: Path, fault: str = "is damaged, or is not a .parquet file"
-) -> Iterator[pl.LazyFrame]:
+def _explained(path: Path, fault: str = "is damaged, or is not a .parquet file") -> Iterator[None]:
     try:
-        yield pl.scan_parquet(path, glob=False, hive_partitioning=True)
-    except pl.exceptions.PolarsError as error:
+        yield
+    except (pl.exceptions.PolarsError, import_module("pyarrow").ArrowException, OSError) as error:
+        if getattr(error, "errno", None):  # the system's own message is the better one
+            raise
         raise InputError(f"{path} {fault} ({first_line(error)}). Save it again.") from error

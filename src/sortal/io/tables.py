@@ -4,36 +4,64 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 import polars.selectors as cs
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError
 
-from sortal._utils.messages import first_line, listing, quoted, warn
+from sortal._utils.messages import first_line
 from sortal.exceptions import InputError
 from sortal.io.cleaning import to_table
-from sortal.io.delimited import split_rows
+from sortal.io.delimited import read_delimited
 from sortal.io.frames import as_frame
 from sortal.io.parquet import ParquetTable, parquet_files
+from sortal.io.sheets import read_sheet
 from sortal.io.text import check_size, read_text
 
-DELIMITED = (".csv", ".tsv", ".tab")
 SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
-SUFFIXES = (*DELIMITED, *SHEETS, ".parquet", ".jsonl", ".ndjson", ".json")
+JSON = (".jsonl", ".ndjson", ".json")
+SUFFIXES = (".csv", ".tsv", ".tab", *SHEETS, ".parquet", *JSON)
 FORMULA = r"'*[=+\-@\t\r]"  # how a formula starts, after any apostrophes
 
 
 def read_table(
     path: str | PathLike[str], *, sheet: str | None = None, encoding: str | None = None
 ) -> pl.DataFrame:
-    """Read a CSV, TSV, spreadsheet, JSON Lines or Parquet file, or a folder of the last, whole.
+    """Read a whole table from a file, as the command does.
 
     Cells of CSV files and sheets stay text, so an id such as 0870 keeps its zero. An estimator
-    decides what each column holds.
+    decides what each column holds. A title, units, totals and notes are skipped, with a warning.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A .xlsx, .xlsm, .xls, .ods, .json, .jsonl, .ndjson or .parquet file, or a folder of Parquet
+        files. Any other file is read as CSV, with the separator that it is found to have.
+    sheet : str, default=None
+        A workbook's sheet. By default the largest.
+    encoding : str, default=None
+        A text file's encoding. By default UTF-8, UTF-16, cp1252 or Shift-JIS is recognised.
+
+    Returns
+    -------
+    table : polars.DataFrame of shape (n_rows, n_columns)
+        Row names are in a column called "". A second column called "a" becomes "a (2)".
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, has no rows, cannot be split into even rows, or exceeds 2 GB.
+    FileNotFoundError
+        If there is no such file.
+
+    Examples
+    --------
+    >>> _ = Path("towns.csv").write_text("zip;town\\n0870;Oslo\\n5003;Bergen")
+    >>> read_table("towns.csv").rows()
+    [('0870', 'Oslo'), ('5003', 'Bergen')]
     """
     path = Path(path)
     suffix = ".parquet" if path.is_dir() else path.suffix.lower()
@@ -44,17 +72,17 @@ def read_table(
     text = "" if suffix in SHEETS else read_text(path, encoding)
     try:
         if suffix in SHEETS:
-            return to_table(_sheet_rows(path, sheet))
-        if suffix in (".jsonl", ".ndjson", ".json"):
+            return to_table(read_sheet(path, sheet))
+        if suffix in JSON:
             return as_frame(pl.DataFrame(_records(text), infer_schema_length=None, strict=False))
-        table = to_table(split_rows(text))
+        table = to_table(read_delimited(text))
     except (pl.exceptions.PolarsError, CalamineError, zipfile.BadZipFile, RecursionError) as error:
         raise InputError(
             f"{path} is damaged, or is not a {suffix} file ({first_line(error)}). Save it again."
         ) from error
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
-    return pl.DataFrame([_unescape(column) for column in table])
+    return pl.DataFrame({column.name: column for column in map(_unescape, table)})
 
 
 def to_csv(table: pl.DataFrame, decimals: int | None = 4, has_heading: bool = True) -> bytes:
@@ -92,27 +120,3 @@ def _records(text: str) -> list[dict[str, Any]]:
     if not all(isinstance(record, dict) for record in records):
         raise InputError('Each item must be an object, such as {"text": "…"}.')
     return records
-
-
-def _sheet_rows(path: Path, name: str | None) -> Iterator[list[str]]:
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            check_size("Unpacked, it", sum(member.file_size for member in archive.infolist()))
-    with CalamineWorkbook.from_path(path) as book:
-        if name is not None and name not in book.sheet_names:
-            present = listing(map(quoted, book.sheet_names), 10)
-            raise InputError(f"There is no sheet {quoted(name)}. There are {present}.")
-        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        names = [name] if name else shown
-        sheets = (book.get_sheet_by_name(one, load_merged_cells=False) for one in names)
-        used = [sheet for sheet in sheets if sheet.height]
-        if len(used) > 1:
-            used.sort(key=lambda sheet: -sheet.height * sheet.width)
-            warn(
-                f"Read the largest sheet, {quoted(used[0].name)}. To read "
-                f"{listing(quoted(sheet.name) for sheet in used[1:])} instead, give --sheet."
-            )
-        for row in used[0].iter_rows() if used else []:
-            yield [
-                str(cell).removesuffix(".0") if type(cell) is float else str(cell) for cell in row
-            ]

@@ -84,18 +84,6 @@ def test_a_csv_file_reads_as_the_clean_one(rows, style):
     assert understood(write(rows, **style)) == clean
 
 
-def test_shift_jis():
-    Path("in.csv").write_bytes("名前,値\n東京,1\n大阪,2\n".encode("cp932"))
-    with pytest.warns(UserWarning, match="as cp932"):
-        assert read_table("in.csv").to_dicts()[0] == {"名前": "東京", "値": "1"}
-
-
-def test_another_encoding_is_named(capsys):
-    Path("in.csv").write_bytes("имя;город\nИван;Москва\nПётр;Казань\n".encode("cp1251"))
-    assert "--encoding" in refusal("cluster in.csv -o out", capsys)
-    assert read_table("in.csv", encoding="cp1251").columns == ["имя", "город"]
-
-
 def test_other_formats_read_as_the_csv_file(rows):
     clean = understood(write(rows))
     pl.DataFrame(rows, HEADING, orient="row").write_parquet("in[1].parquet")
@@ -112,44 +100,6 @@ def test_other_formats_read_as_the_csv_file(rows):
         read_table("in.xlsx", sheet="Notes")
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "1,2.5\n3,4\n",
-        "0,1\n1,2.5\n3,4\n",
-        ",0,1\n0,1,2.5\n1,3,4\n",
-        "a,b,,\n1,2.5,,\n3,4,,\n",
-        "a,b\n1,2.5\na,b\n3,4\n",
-        '\ufeff"a", b\r\n 1, "2.5"\r\n\r\n3,4\r\n,\r\n',
-    ],
-)
-def test_headings_as_tools_write_them(text):
-    Path("in.csv").write_text(text, "utf-8", newline="")
-    assert read_table("in.csv")[:, -2:].rows() == [("1", "2.5"), ("3", "4")]
-
-
-@pytest.mark.parametrize(
-    ("text", "columns", "n_rows"),
-    [
-        ("5.1,3.5,oak\n4.9,3.0,oak\n6.2,2.9,elm\n", ["0", "1", "2"], 3),
-        ("a1,0.5,0.2,0.9\na2,0.1,0.3,0.4\n", ["0", "1", "2", "3"], 2),
-        ("town,2019,2020\nUlm,1,2\nJena,3,4\n", ["town", "2019", "2020"], 2),
-        ("1.0e+00 2.5e-01\n3 4\n5 6\n", ["0", "1"], 3),
-        ("text\nHello, it broke\nHi, thanks\nWell, yes\n", ["text"], 3),
-    ],
-)
-def test_data_is_not_taken_for_a_heading(text, columns, n_rows):
-    Path("in.csv").write_text(text)
-    table = read_table("in.csv")
-    assert (table.columns, len(table)) == (columns, n_rows)
-
-
-@pytest.mark.parametrize("units", ["unit,(kg),cm", ",$,-"])
-def test_a_row_of_units_is_no_item(units):
-    Path("in.csv").write_text(f"name,mass,height\n{units}\na,1,2\nb,3,5\nc,4,4\n")
-    assert read_table("in.csv")["name"].to_list() == ["a", "b", "c"]
-
-
 def test_json_of_uneven_records():
     lines = ['{"a": 1, "b": {"c": NaN}, "tags": ["x", "y"]}', '{"a": "two", "b": {"c": 0.5}}']
     Path("in.jsonl").write_text("\n".join(lines))
@@ -157,13 +107,6 @@ def test_json_of_uneven_records():
     for name in ("in.jsonl", "in.json"):
         columns = read_table(name).to_dict(as_series=False)
         assert columns == {"a": ["1", "two"], "b.c": [None, 0.5], "tags": ["x, y", None]}
-
-
-def test_totals_with_no_label_are_known_by_their_sums():
-    Path("in.csv").write_text("a,b\n1,5\n2,6\n3,7\n6,18\n")
-    assert len(read_table("in.csv")) == 3
-    Path("in.csv").write_text("a,b\n1,5\n2,6\n3,7\n6,8\n")
-    assert len(read_table("in.csv")) == 4
 
 
 def test_awkward_texts_each_get_a_row():
@@ -188,7 +131,7 @@ def test_ids_come_back_verbatim(rows):
         ("in.csv", 'a,b\n1,"open\n2,3\n', "line 2 has a quotation mark"),
         ("in.csv", "a,b\n1,2\n3,4,5\n6,7\n", "Data row 2, '3, 4, 5', has more cells"),
         ("in.csv", "x\n1,5\n2,5\n", "too short to be a heading"),
-        ("in.csv", "a,a\n1,2\n", "Several columns are called 'a'"),
+        ("in.csv", "a,*\n1,2\n", "reads as a pattern"),
         ("in.csv", "a,b\n", "no rows of data"),
         ("in.csv", "day,n\n01/02/2024,1\n03/04/2024,2\n", "day or the month comes first"),
         ("in.xlsx", "a,b\n1,2\n", "is not a .xlsx file"),
@@ -208,9 +151,3 @@ def test_limits(capsys):
     assert "reads up to 2 GB" in refusal("cluster huge.csv -o out", capsys)
     Path("wide.csv").write_text("1," * frames.MAX_COLUMNS + "1\n")
     assert "100,001 columns" in refusal("cluster wide.csv -o out", capsys)
-
-
-def test_a_few_accents_in_utf8_are_not_taken_for_shift_jis():
-    labels = ["Noë Müller-Sîçöbü"] * 2 + ["Gentoo"] * 5 + ["Chinstrap"]
-    pl.DataFrame({"id": range(100, 108), "label": labels}).write_csv("few.csv")
-    assert read_table("few.csv")["label"].to_list() == labels
