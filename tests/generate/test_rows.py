@@ -35,7 +35,7 @@ def test_a_table_survives_the_way_to_the_networks_and_back(seed):
     assert_frame_equal(model.reader_.frame(model.codec_.decode(values)), real, abs_tol=1e-6)
 
 
-@pytest.mark.parametrize("model", [VAE(n_steps=400), GAN(n_steps=500)], ids=type)
+@pytest.mark.parametrize("model", [VAE(n_steps=400), GAN(n_steps=400, batch_size=64)], ids=type)
 def test_rows_keep_shares_gaps_and_the_ties_between_columns(model):
     made = model.fit(shop(1000)["plan", "paid", "age"]).sample(2000, random_state=0)
     assert (made["plan"] == "Pro").mean() == pytest.approx(0.3, abs=0.08)

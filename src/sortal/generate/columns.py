@@ -100,6 +100,14 @@ class ColumnCodec:
         """Add noise too small to change a row's kind."""
         return values + strength * NOISE * normal(generator, *values.shape)
 
+    def share_error(self, real: Tensor, made: Tensor) -> Tensor:
+        """The squared differences between two batches in the share of each option, summed.
+
+        A critic's slope at a one-hot row says little about another option, so the shares that it
+        alone guides can end far from the real ones.
+        """
+        return (made - real)[:, len(self.numbers) :].mean(dim=0).square().sum()
+
     def log_likelihood(self, outputs: Tensor, values: Tensor) -> Tensor:
         """log p(x | z) of each row: Gaussian for its numbers, and categorical for its choices."""
         mean, log_scale, logits = self._distribution(outputs)

@@ -9,6 +9,7 @@ from torch.nn.functional import softplus
 
 from sortal._utils.types import Ints
 from sortal.generate.codecs import Batch, Codec
+from sortal.generate.columns import ColumnCodec
 from sortal.generate.latents import Latents
 from sortal.nn.generative import Backbone, Decoder
 from sortal.nn.losses.adversarial import feature_matching, hinge, historical_distance, logistic
@@ -17,6 +18,8 @@ from sortal.nn.stabilisers import MinibatchDiscrimination, normalise_spectra, se
 from sortal.nn.training import Adam, Trainer, Update
 
 Named = dict[str, Tensor]
+
+SHARES = 2.0  # the weight of matching the shares of categories and gaps
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,11 @@ class Game(nn.Module):
         own = self.decoder_side()
         others = [p for p in self.parameters() if not any(p is one for one in own)]
         betas, rate = self.recipe.betas, self.recipe.critic_rate * learning_rate
-        weights = {**self.weights, "history": self.techniques.historical_averaging}
+        weights = {
+            **self.weights,
+            "shares": SHARES,
+            "history": self.techniques.historical_averaging,
+        }
         if self.techniques.historical_averaging:
             self.histories.extend([History(others), History(own)])
         return [
@@ -127,7 +134,10 @@ class Game(nn.Module):
 
     def decoder_turn(self, batch: Batch) -> Named:
         real = {"real": batch[1]} if self.techniques.feature_matching else {}
-        return self.decoder_terms(self.read(real | self.made)) | self._history_terms(1)
+        terms = self.decoder_terms(self.read(real | self.made)) | self._history_terms(1)
+        if isinstance(self.form, ColumnCodec) and self.n_items == 1:
+            terms["shares"] = self.form.share_error(batch[1], self.made["made"])
+        return terms
 
     def read(self, views: Named) -> Named:
         """Return the features of each view, all from one pass."""
