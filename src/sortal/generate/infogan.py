@@ -17,7 +17,7 @@ from sortal.cluster.clusterer import MAX_CLUSTERS
 from sortal.exceptions import InputError
 from sortal.generate.base import Course, Drawn
 from sortal.generate.codecs import Codec
-from sortal.generate.game import Game, GANConfig, Named, Techniques
+from sortal.generate.game import ROWS, Game, GANConfig, Named, Techniques
 from sortal.generate.gan import AdversarialModel
 from sortal.nn.generative import Recogniser
 from sortal.nn.noise import gumbel, uniform
@@ -32,6 +32,13 @@ Q_HIDDEN = 128
 MAX_STYLES = 100
 INFORMATION = 0.2  # the weight of each code's term
 SHOWN_CLUSTERS = 40
+
+#: For rows, a style can tell the modes apart as easily as the cluster code, and whichever does so
+#: first keeps them. So the cluster weighs more, and styles count only after a quarter of training.
+ROW_WEIGHTS: Mapping[str, float | Callable[[float], float]] = {
+    "cluster": 3.0,
+    "styles": lambda progress: INFORMATION * min(max(4 * progress - 1, 0), 1),
+}
 
 
 class InfoGame(Game):
@@ -188,6 +195,8 @@ class InfoGAN(AdversarialModel):
     def _set_up(self, course: Course) -> InfoGame:
         require_items(course.items, self.n_clusters)
         game = InfoGame(*self._rules(self.n_clusters), course.trainer, self.distortion)
+        if self._recipe is ROWS:
+            game.weights = ROW_WEIGHTS
         self.q_ = game.q
         return game
 
