@@ -30,12 +30,12 @@ def evenly(n):
 TRAINING, TEST = evenly(10), noisy_sine(1000)
 
 
-def least_squares(degree, penalty=0.0):
+def least_squares(degree, penalty=0.0, points=TRAINING):
     """With a `penalty` λ this is ridge regression, which equals Bayes's mean at λ = α / β."""
     fit = LinearRegression(fit_intercept=False, tol=0)
     if penalty:
         fit = Ridge(penalty, fit_intercept=False, solver="svd")
-    return make_pipeline(PolynomialFeatures(degree), fit).fit(*TRAINING)
+    return make_pipeline(PolynomialFeatures(degree), fit).fit(*points)
 
 
 def errors(models):

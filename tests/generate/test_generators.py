@@ -128,13 +128,29 @@ def test_a_checkpoint_serves_only_its_own_fit_and_spares_the_clustering(blobs, m
         first.fit(X, progress="run")
 
 
-@pytest.mark.parametrize("model", [VAE(2, n_steps=500), GAN(n_steps=600)], ids=type)
-def test_samples_cover_the_modes_in_their_shares_and_units(model, skewed):
-    made = model.fit(skewed[0]).sample(2000, random_state=0)
-    shares = np.bincount(nearest(made)) / 2000
+@pytest.fixture(scope="module", params=["VAE", "GAN"])
+def skewed_samples(request, skewed):
+    model = VAE(2, n_steps=500) if request.param == "VAE" else GAN(n_steps=500, batch_size=64)
+    return model.fit(skewed[0]).sample(2000, random_state=0)
+
+
+def coverage(samples):
+    return mode_coverage(samples / [30, 3e-7], CENTRES / [30, 3e-7], radius=4)
+
+
+def test_samples_cover_the_modes_in_their_shares_and_units(skewed_samples):
+    shares = np.bincount(nearest(skewed_samples)) / 2000
     assert shares == pytest.approx([0.7, 0.25, 0.05], abs=0.1)
     assert shares[2] > 0.01
-    assert mode_coverage(made / [30, 3e-7], CENTRES / [30, 3e-7], radius=4)[1] > 0.75
+    assert coverage(skewed_samples)[1] > 0.75
+
+
+def test_samples_lie_near_all_three_modes(skewed_samples, request):
+    if request.node.callspec.id == "VAE":
+        reason = "The VAE nearly loses a rare mode, and scatters a fifth of its rows between modes."
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+    found, share = coverage(skewed_samples)
+    assert (found, share > 0.8) == (3, True)
 
 
 def test_elastic_makes_the_rare_kind_on_request(skewed):
@@ -165,6 +181,12 @@ def test_infogan_finds_kinds_and_a_style_moves_items_within_them(blobs):
     assert accuracy > 0.95
     assert is_within
     assert shortest > 2
+
+
+def test_a_lone_style_moves_items_steadily(blobs):
+    model = InfoGAN(3, n_styles=1, n_steps=300, batch_size=64).fit(blobs[0])
+    paths = model.traverse(0, 5).reshape(3, 5, 6)
+    assert (np.diff(np.linalg.norm(paths - paths[:, :1], axis=2)) > 0).all()
 
 
 def test_the_vae_estimates_a_gaussian_density_in_the_data_units():

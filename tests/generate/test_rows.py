@@ -13,9 +13,18 @@ from sortal.generate.columns import ColumnCodec
 from tests.conftest import shop
 
 
+def with_null_vector(table):
+    return table.with_columns(pl.when(pl.int_range(pl.len()) != 4).then("place"))
+
+
+def round_trip(table):
+    model = GAN(n_steps=1).fit(table)
+    return model.reader_.frame(model.codec_.decode(model.codec_.encode(model.read(table).items)))
+
+
 @pytest.mark.parametrize("kind", [VAE, GAN, ElasticInfoGAN])
 def test_rows_are_valid_however_little_was_learned(kind):
-    real = shop()
+    real = with_null_vector(shop())
     notes = [f"note number {row} of many" for row in range(300)]
     kind(n_steps=2).fit(real.with_row_index("id").with_columns(note=pl.Series(notes))).save("m")
     made = sortal.load("m").sample(500, random_state=0)
@@ -23,16 +32,24 @@ def test_rows_are_valid_however_little_was_learned(kind):
     for name in ["plan", "zip", "active", "stars", "shop", "blank"]:
         assert set(made[name]) <= set(real[name])
     for name in ["visits", "paid", "age", "tiny", "joined", "seen", "opens"]:
-        assert real[name].min() <= made[name].min() <= made[name].max() <= real[name].max()
+        assert real[name].min() <= made[name].min() < made[name].max() <= real[name].max()
         assert made[name].has_nulls() == (name == "age")
     assert made["paid"].to_list() == [round(value, 2) for value in made["paid"]]
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_table_survives_the_way_to_the_networks_and_back(seed):
-    model = GAN(n_steps=1).fit(real := shop(seed=seed))
-    values = model.codec_.encode(model.read(real).items)
-    assert_frame_equal(model.reader_.frame(model.codec_.decode(values)), real, abs_tol=1e-6)
+    real = with_null_vector(shop(seed=seed))
+    restored = round_trip(real)
+    assert_frame_equal(with_null_vector(restored), real, abs_tol=1e-6)
+    mean = np.mean(real["place"].drop_nulls().to_list(), axis=0)
+    assert restored["place"][4].to_list() == pytest.approx(mean, abs=1e-6)
+
+
+@pytest.mark.xfail(reason="A missing vector comes back as the mean, not as a gap.", strict=True)
+def test_a_null_vector_survives_the_way_to_the_networks_and_back():
+    real = with_null_vector(shop())
+    assert_frame_equal(round_trip(real), real, abs_tol=1e-6)
 
 
 @pytest.mark.parametrize("model", [VAE(n_steps=400), GAN(n_steps=400, batch_size=64)], ids=type)

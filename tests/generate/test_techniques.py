@@ -44,7 +44,7 @@ def test_a_normalised_layer_has_a_largest_singular_value_of_1():
 @pytest.mark.parametrize(("items", "is_on"), [(draw_shapes(40, (8, 8))[0], True), (POINTS, False)])
 def test_spectral_normalisation_is_the_default_for_images_alone(items, is_on):
     values = largest_singular_values(InfoGAN(2, n_steps=30).fit(items).q_.trunk)
-    assert (values == pytest.approx([1, 1], abs=0.15)) == is_on
+    assert (values == pytest.approx([1, 1], abs=0.05)) == is_on
 
 
 def test_minibatch_discrimination_is_its_formula_and_sees_a_collapsed_batch():

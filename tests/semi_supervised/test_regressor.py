@@ -129,3 +129,9 @@ def test_the_example(monkeypatch):
     )
     assert training[0] < 1e-4 < training[1]
     assert test[0] > test[1]
+    for seed in range(5):  # points at random places leave wider gaps, where a full fit swings
+        fits = [
+            example["least_squares"](9, w, noisy_sine(10, random_state=seed)) for w in (0, 1e-4)
+        ]
+        test = example["errors"](fits)[1]
+        assert test[0] > 2 * test[1]

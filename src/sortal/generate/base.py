@@ -164,6 +164,7 @@ class GenerativeModel(Estimator):
         drawn = batches(self.codec_, items, size, trainer)
         trainer.train(updates, drawn, n_steps, type(self).__name__, watch=watch)
         networks.eval().cpu()
+        self.decoder_.debias_statistics(n_steps)
 
     def _fit_reader(
         self, dataset: Dataset, rng: np.random.Generator, runtime: Runtime

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad, pixel_shuffle
 
 from sortal.distributed.torchrun import divided
-from sortal.nn.networks import BatchNorm, Convolution, Dense, Upconvolution
+from sortal.nn.networks import MOMENTUM, BatchNorm, Convolution, Dense, Upconvolution
 from sortal.nn.stabilisers import VirtualBatchNorm
 from sortal.persistence.tags import stored
 
@@ -68,6 +68,17 @@ class Decoder(nn.Module):
         maps = self.doublings(state.view(len(state), *self.grid, -1).permute(0, 3, 1, 2))
         images = pixel_shuffle(self.last(maps[len(self.reference) :]), 2)
         return images[..., : self.shape[1], : self.shape[2]].float()
+
+    def debias_statistics(self, n_steps: int) -> None:
+        """Take their first values, 0 and 1, out of batch norm's moving averages.
+
+        After a short fit those would outweigh the true variances, and make all items alike.
+        """
+        initial = (1 - MOMENTUM) ** n_steps
+        for layer in self.modules():
+            if isinstance(layer, BatchNorm):
+                layer.get_buffer("running_mean").div_(1 - initial)
+                layer.get_buffer("running_var").sub_(initial).div_(1 - initial).clamp_(min=0)
 
 
 class Backbone(nn.Module):
