@@ -76,7 +76,8 @@ def test_pandas_gives_pandas_and_written_cells_give_typed_ones():
 def test_an_unknown_category_is_less_likely_than_any_known_one():
     model = VAE(n_steps=100).fit(shop()["plan", "stars"])
     new = pl.DataFrame({"plan": ["Free", "None", "Gold"], "stars": 3})
-    assert model.score_samples(new).argsort().tolist() == [2, 1, 0]
+    with pytest.warns(sortal.DataWarning, match="never saw"):
+        assert model.score_samples(new).argsort().tolist() == [2, 1, 0]
 
 
 def test_the_likelihood_of_a_row_is_the_sum_over_its_columns():
