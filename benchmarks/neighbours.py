@@ -6,7 +6,7 @@ from sklearn.neighbors import NearestNeighbors
 from suite import load
 
 from sortal.metrics import neighbour_recall
-from sortal.neighbors.search import find_neighbors
+from sortal.neighbors.ivf import find_neighbors
 from sortal.preprocessing.pca import fit_projection
 
 K = 15

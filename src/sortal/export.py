@@ -18,11 +18,9 @@ from sortal._utils.messages import listing, quoted
 from sortal.cluster.clusterer import Clusterer
 from sortal.exceptions import InputError, MissingDependencyError
 from sortal.persistence.atomic import replace_files
-from sortal.preprocessing.arrays import ArrayReader
 from sortal.preprocessing.pca import LSA
 from sortal.preprocessing.roles import FEATURES
 from sortal.preprocessing.scaling import RobustScaler
-from sortal.preprocessing.tables import TableReader
 from sortal.search.hasher import Hasher
 from sortal.semi_supervised.classifier import FewLabelClassifier
 
@@ -57,10 +55,43 @@ class _Traced(nn.Module):
 
 
 def export_onnx(model: Any, path: str | PathLike[str], *, dtype: str | None = None) -> Any:
-    """Write a `Clusterer`, `Hasher` or `FewLabelClassifier` as ONNX, and return the ONNX model.
+    """Write a fitted model as an ONNX file, which gives its answers without torch.
 
-    Its input `X` is a batch of items as `fit` had them, unscaled. `dtype` is that input's type: by
-    default float32, unless some column varies only in digits that float32 lacks.
+    The file's input `X` is a batch of items as `fit` had them, unscaled. Its outputs are `cluster`,
+    `probabilities` and `outlier` for a `Clusterer`; `label`, `probabilities` and `unfamiliar` for a
+    `FewLabelClassifier`; and `codes` for a `Hasher`.
+
+    Parameters
+    ----------
+    model : Clusterer, FewLabelClassifier or Hasher
+        Fitted on a dense array, an array of images, or a table of numbers.
+    path : str or path
+        The file to write.
+    dtype : {"float32", "float64", "uint8"}, optional
+        The type of the input. The default is float32, unless some column varies only in digits
+        that float32 lacks.
+
+    Returns
+    -------
+    onnx.ModelProto
+        What was written.
+
+    Raises
+    ------
+    InputError
+        If the model is of another class, or reads anything but dense numbers.
+    MissingDependencyError
+        If onnx or onnxscript is not installed.
+    sklearn.exceptions.NotFittedError
+        If the model is not fitted.
+
+    Examples
+    --------
+    Tracing takes some seconds.
+
+    >>> model = Clusterer().fit(np.random.default_rng(0).normal(size=(99, 4)))  # doctest: +SKIP
+    >>> [one.name for one in export_onnx(model, "model.onnx").graph.output]  # doctest: +SKIP
+    ['cluster', 'probabilities', 'outlier']
     """
     if type(model) not in OUTPUTS:
         kinds = ", ".join(kind.__name__ for kind in OUTPUTS)
@@ -94,9 +125,9 @@ def _describe_input(model: Any) -> Input:
         raise InputError(
             "This model was fitted on a wide sparse matrix, and ONNX takes dense ones."
         )
-    if isinstance(reader, ArrayReader):
+    if reader.kind == "array":
         return Input(reader.shape, [], None)
-    if not isinstance(reader, TableReader):
+    if reader.kind != "table":
         raise InputError("An ONNX file takes only numbers, and this model reads photos' files.")
     if others := [name for name in reader.names(*FEATURES) if name not in reader.names("number")]:
         raise InputError(
@@ -134,14 +165,8 @@ def _trace(module: nn.Module, example: Tensor, outputs: list[str]) -> Any:
         logger.setLevel(level)
     proto = program.model_proto
     graph = proto.graph
-    for part in (
-        graph,
-        *graph.node,
-        *graph.input,
-        *graph.output,
-        *graph.value_info,
-        *graph.initializer,
-    ):
+    values = *graph.input, *graph.output, *graph.value_info, *graph.initializer
+    for part in (graph, *graph.node, *values):
         del part.metadata_props[:]  # stack traces, with the paths of this machine
     return proto
 

@@ -96,7 +96,7 @@ def test_a_kind_never_seen_scores_low():
     assert roc_auc_score(y[~seen] != 4, scores) > 0.95
 
 
-def test_novelty_outside_theleading_directions_is_seen():
+def test_an_outlier_outside_the_leading_directions_is_seen():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 64)) @ rng.normal(size=(64, 300))
     model = Clusterer().fit(X)

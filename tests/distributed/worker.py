@@ -49,7 +49,7 @@ def first_step(fit, patch):
     def train_once(trainer, updates, batches, *_, **__):
         seen.clear()
         train(trainer, updates, batches, 1, "")
-        statistics = [b.flatten() for n, b in trainer._parts.named_buffers() if "running" in n]
+        statistics = [b.flatten() for n, b in trainer._networks.named_buffers() if "running" in n]
         found.append(torch.cat([torch.zeros(1, device=trainer.device), *statistics]))
         raise FirstStepError
 

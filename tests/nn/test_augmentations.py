@@ -1,9 +1,8 @@
 import pytest
 import torch
 
-from sortal.nn.distortions import distort
+from sortal.nn.distortions import distort, perturb_adversarially, perturb_randomly
 from sortal.nn.networks import Perceptron, frozen_statistics, initialise
-from sortal.nn.perturbations import perturb_adversarially, perturb_randomly
 
 
 @pytest.fixture

@@ -13,14 +13,19 @@ from sortal.nn.losses.densities import (
     gaussian_log_density,
     standard_divergence,
 )
-from sortal.nn.losses.hashing import bit_consistency, bit_information, bit_redundancy
+from sortal.nn.losses.hashing import (
+    bit_consistency,
+    bit_information,
+    bit_redundancy,
+    neighbour_cross_entropy,
+    soft_average_precision,
+)
 from sortal.nn.losses.information import (
     conditional_entropy,
     consistency,
     cosine_disagreement,
     marginal_divergence,
 )
-from sortal.nn.losses.retrieval import neighbour_mismatch, soft_average_precision
 from sortal.nn.losses.scoring import paired_crps
 
 PRIOR = torch.tensor([0.1, 0.2, 0.3, 0.4])
@@ -163,7 +168,7 @@ PAIRS = {
     "bit information": (lambda a, _: bit_information(a), slow_bit_information),
     "bit redundancy": (lambda a, _: bit_redundancy(a), slow_bit_redundancy),
     "neighbours": (
-        lambda a, b: neighbour_mismatch(a @ a.T / 9, b @ b.T / 9),
+        lambda a, b: neighbour_cross_entropy(a @ a.T / 9, b @ b.T / 9),
         slow_neighbour_mismatch,
     ),
     "average precision": (

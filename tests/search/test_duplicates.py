@@ -10,7 +10,7 @@ from scipy import sparse
 
 from sortal import Index
 from sortal.cluster import images
-from sortal.search.duplicates import candidates
+from sortal.neighbors import ivf
 from tests.conftest import small_hasher, write_sentences
 
 
@@ -64,21 +64,12 @@ def test_rows_must_agree_in_their_categories():
     assert not any(900 in group for group in index.duplicates())
 
 
-def test_trees_find_close_pairs_with_few_comparisons(monkeypatch):
-    monkeypatch.setattr(candidates, "EXACT", 0)
-    monkeypatch.setattr(candidates, "LEAF", 64)
-    compared, search = [], candidates.search
-    monkeypatch.setattr(
-        candidates, "search", lambda a, b, k: compared.append(len(a) * len(b)) or search(a, b, k)
-    )
-    rng = np.random.default_rng(0)
-    keys = np.tile(rng.normal(size=(2000, 30)), (2, 1)) + rng.normal(0, 0.05, (4000, 30))
-    found = candidates.find_candidates(
-        keys, np.arange(2000), np.arange(2000, 4000), 3, verbose=False
-    )
-    assert np.mean(found.rows[:, 0] == np.arange(2000, 4000)) > 0.99
-    assert (np.diff(np.sort(found.rows)) > 0).all()
-    assert sum(compared) < 2000**2 / 5
+def test_a_large_index_is_searched_by_cells(monkeypatch):
+    monkeypatch.setattr(ivf, "EXACT", 0)
+    X = np.random.default_rng(0).normal(size=(1600, 40))
+    index = index_of(X[:800]).add(X[:5] + 0.01)
+    assert index.duplicates() == [[row, 800 + row] for row in range(5)]
+    assert index.duplicates(X[799:] + 0.01) == [[799]] + [[]] * 800
 
 
 @pytest.mark.parametrize(

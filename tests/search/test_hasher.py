@@ -35,7 +35,7 @@ def test_the_published_setting_learns_even_bits_that_follow_the_classes(augmenta
 
 
 def test_bits_are_packed_row_by_row_from_the_top(blobs):
-    encoding = small_hasher(10).fit(blobs[0]).encode(blobs[0])
+    encoding = small_hasher(10).fit(blobs[0])._encode(blobs[0])
     assert (encoding.codes.shape, encoding.codes.dtype) == ((300, 2), np.uint8)
     assert not (encoding.codes[:, 1] & 0b00111111).any()
     assert encoding.codes[:, 1].any()

@@ -50,7 +50,7 @@ def test_a_longer_shortlist_finds_more(hasher, vectors, layout):
 
 @pytest.mark.parametrize("n_bits", [10, 64])
 def test_codes_alone_are_searched_exactly(vectors, n_bits, monkeypatch):
-    monkeypatch.setattr(segments, "RUN", 150)
+    monkeypatch.setattr(segments, "CODES_AT_ONCE", 150)
     index = Index(small_hasher(n_bits), codes_only=True).add(vectors[:700]).add(vectors[700:760])
     bits = np.unpackbits(index.hasher.transform(vectors[:760]), axis=1)
     true = (bits[:30, None] != bits).sum(axis=2)

@@ -8,10 +8,9 @@ from torch import Tensor, nn
 
 from sortal._utils.types import Floats, Items
 from sortal.exceptions import InputError
-from sortal.neighbors.search import find_neighbors
-from sortal.nn.distortions import distort
+from sortal.neighbors.ivf import find_neighbors
+from sortal.nn.distortions import distort, perturb_adversarially, perturb_randomly
 from sortal.nn.networks import frozen_statistics
-from sortal.nn.perturbations import perturb_adversarially, perturb_randomly
 from sortal.nn.training import Trainer
 from sortal.preprocessing.pca import LSA
 from sortal.preprocessing.scaling import PixelScaler, RobustScaler
@@ -39,7 +38,7 @@ class Augmenter:
     ) -> None:
         neighbours = find_neighbors(inputs.reshape(len(inputs), -1), NEIGHBOUR, trainer.rng)
         self.data = trainer.tensor(inputs)
-        self.reach = trainer.tensor(neighbours.distances[:, -1:])
+        self.spacing = trainer.tensor(neighbours.distances[:, -1:])
         self.kinds, self.generator = list(kinds), trainer.generator
         self.adversarial_radius, self.random_radius = adversarial_radius, random_radius
 
@@ -47,25 +46,27 @@ class Augmenter:
         self, network: nn.Module, rows: Tensor, divergence: Callable[[Tensor, Tensor], Tensor]
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """Return the logits of these rows, and by kind their divergence from augmented ones."""
-        x, reach = self.data[rows], self.reach[rows]
+        x, spacing = self.data[rows], self.spacing[rows]
         logits = network(x.flatten(1))
 
         def change(moved: Tensor) -> Tensor:
             return divergence(logits, network(moved))
 
         with frozen_statistics(network):
-            return logits, {kind: change(self._move(kind, x, reach, change)) for kind in self.kinds}
+            return logits, {
+                kind: change(self._move(kind, x, spacing, change)) for kind in self.kinds
+            }
 
     def _move(
-        self, kind: str, x: Tensor, reach: Tensor, change: Callable[[Tensor], Tensor]
+        self, kind: str, x: Tensor, spacing: Tensor, change: Callable[[Tensor], Tensor]
     ) -> Tensor:
         if kind == "affine":
             return distort(x, self.generator).flatten(1)
         x = x.flatten(1)
         if kind == "random":
-            return perturb_randomly(x, self.random_radius * reach, self.generator)
-        probe = perturb_randomly(x, reach, self.generator)
-        return perturb_adversarially(x, self.adversarial_radius * reach, probe, change)
+            return perturb_randomly(x, self.random_radius * spacing, self.generator)
+        probe = perturb_randomly(x, spacing, self.generator)
+        return perturb_adversarially(x, self.adversarial_radius * spacing, probe, change)
 
 
 def check_augmentation(given: str | Mapping[str, float] | None, items: Items) -> dict[str, float]:

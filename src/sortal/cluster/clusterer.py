@@ -16,7 +16,7 @@ from torch import Tensor
 from sortal._utils.chunks import in_chunks
 from sortal._utils.messages import warn
 from sortal._utils.parameters import EncoderName, Range, check_parameters
-from sortal._utils.types import Bools, Floats, Ints, Items
+from sortal._utils.types import Bools, Data, Floats, Ints, Items
 from sortal.base import CheckpointLike, Estimator, map_chunks
 from sortal.cluster.head import fit_head, leaf_chances
 from sortal.cluster.hierarchy import grow_tree
@@ -62,40 +62,49 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     Parameters
     ----------
-    n_clusters
-        The number of clusters, up to 1,000. None finds it from the data.
-    scale
+    n_clusters : int, optional
+        The number of clusters, from 1 to 1,000. By default it is found from the data.
+    scale : bool, default=True
         Whether each column gets its own scale. Turn this off when columns share a unit and their
         relative spreads matter, as with map coordinates or principal components.
-    roles
+    encoder : str or path, optional
+        For texts and photos, a model's name on the Hugging Face hub or its folder. "tfidf" and
+        "pixels" need no download. By default a small pretrained encoder is used.
+    roles : dict of str to str, optional
         For a table, the role of any column that should not be guessed: "number", "category",
         "date", "text", "vector", "caption", "id" or "ignore".
-    encoder
-        For texts and photos, a name on the Hugging Face hub or a folder. "tfidf" and "pixels" need
-        no download.
-    random_state, device, verbose
-        The seed; "auto", "cpu" or "cuda"; whether to show progress.
+    random_state : int, RandomState or None, default=0
+        The seed. With None, each fit differs.
+    device : str, default="auto"
+        Where networks run: "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    verbose : bool, default=False
+        Whether to show progress.
 
     Attributes
     ----------
-    labels_
+    labels_ : ndarray of int, of shape (n,)
         Each training item's cluster, equal to `predict(X)`.
-    n_clusters_
+    n_clusters_ : int
         The number of clusters.
-    clusters_
+    clusters_ : ndarray of int, of shape (n_clusters_,)
         Their ids, in the order of the next two attributes and of `predict_proba`'s columns. They
         count from 0, largest cluster first, unless `fit` was given a `previous` model.
-    proportions_
+    proportions_ : ndarray of shape (n_clusters_,)
         Each cluster's share of the training items.
-    stability_
+    stability_ : ndarray of shape (n_clusters_,)
         How well each cluster survives noise in the graph, from 0 to 1.
+    n_features_in_ : int
+        The number of input columns, where the items have columns.
+    feature_names_in_ : ndarray of str
+        Their names, if the items were a table.
 
     Examples
     --------
     >>> from sklearn.datasets import make_blobs
-    >>> X, _ = make_blobs([300, 100, 50], n_features=5, random_state=0)
-    >>> Clusterer().fit(X).proportions_.round(2)
-    array([0.67, 0.22, 0.11])
+    >>> X, _ = make_blobs([120, 60], centers=[[0, 0], [20, 20]], random_state=0)
+    >>> model = Clusterer().fit(X)
+    >>> model.proportions_.round(2), model.predict([[19, 21]])
+    (array([0.67, 0.33]), array([1]))
     """
 
     n_clusters: Annotated[int, Range(1, MAX_CLUSTERS)] | None = None
@@ -104,12 +113,45 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     encoder: EncoderName = None
 
     def fit(
-        self, X: Any, y: None = None, *, previous: object = None, checkpoint: CheckpointLike = None
+        self,
+        X: Data,
+        y: None = None,
+        *,
+        previous: "Clusterer | None" = None,
+        checkpoint: CheckpointLike = None,
     ) -> Self:
         """Learn the clusters. Copies of an item count once, except in `proportions_`.
 
-        Clusters that continue those of a `previous` Clusterer keep their ids, and others get ids
-        that it never used. After a stop, the same call goes on from a `checkpoint` file.
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            The items: vectors `(n, d)`, images `(n, h, w)` or `(n, h, w, c)`, a table, texts or
+            photos.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+        previous : Clusterer, optional
+            An earlier fit to items of this kind. Clusters that continue its clusters keep their
+            ids, and others get ids that it never used.
+        checkpoint : str or path, optional
+            A file, or a folder of such files, in which the fit keeps its state. After a stop, the
+            same call goes on from there.
+
+        Returns
+        -------
+        Clusterer
+            This model, fitted.
+
+        Raises
+        ------
+        InputError
+            If the items cannot be read or are too few, or a parameter is not allowed.
+        CheckpointError
+            If the checkpoint is damaged, or belongs to another fit.
+
+        Warns
+        -----
+        sklearn.exceptions.ConvergenceWarning
+            If too few items can be told apart to make `n_clusters`.
         """
         if not isinstance(previous, Clusterer | None):
             raise InputError(f"previous must be a Clusterer, not {type(previous).__name__}.")
@@ -135,67 +177,217 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.leaf_sizes_ = np.bincount(leaves, minlength=self.tree_.n_leaves)
         self._set_level(n_clusters)
         if previous and as_before:
-            self._inherit(previous, as_before.items[sample], self.columns_[leaves[sample]])
+            self._inherit_ids(
+                previous, as_before.items[sample], self.leaf_clusters_[leaves[sample]]
+            )
         self._label()
         return self
 
-    def predict(self, X: Any) -> Ints:
-        """Return each item's cluster."""
-        return self._answer(X, lambda block: self.clusters_[self.columns_[self._leaves(block)]])
+    def predict(self, X: Data) -> Ints:
+        """Return each item's cluster.
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each item's probability of each cluster, `(n, n_clusters_)`."""
-        return self._answer(X, lambda block: self._chances(self._embed(block))[1])
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            `n` items of the kind that the model was fitted on.
 
-    def transform(self, X: Any) -> Floats:
-        """Return the network's embedding of each item, `(n, 32)`."""
+        Returns
+        -------
+        ndarray of int, of shape (n,)
+            Ids from `clusters_`. A file that cannot be read gets −1.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        InputError
+            If the items differ in kind, shape or columns from those of the fit.
+        """
+        return self._answer(
+            X, lambda block: self.clusters_[self.leaf_clusters_[self._leaves(block)]]
+        )
+
+    def predict_proba(self, X: Data) -> Floats:
+        """Return each item's probability of each cluster.
+
+        They tell how near a border an item is. `score_samples` tells whether it belongs at all.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            `n` items of the kind that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n, n_clusters_)
+            Rows that sum to 1, with columns in the order of `clusters_`.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        InputError
+            If the items differ in kind, shape or columns from those of the fit.
+        """
+        return self._answer(X, lambda block: self._descend(self._embed(block))[1])
+
+    def transform(self, X: Data) -> Floats:
+        """Return the network's embedding of each item, in which clusters lie apart.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            `n` items of the kind that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of float32, of shape (n, 32)
+            A file that cannot be read gets NaN.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        InputError
+            If the items differ in kind, shape or columns from those of the fit.
+        """
         return self._answer(X, self._embed)
 
-    def score_samples(self, X: Any) -> Floats:
-        """Return how like the training items each item is. Low is unusual; 0 is the most."""
+    def score_samples(self, X: Data) -> Floats:
+        """Return how like the training items each item is.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            `n` items of the kind that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Minus the distance to the nearest prototype. Low is unusual, and 0 is the most.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        InputError
+            If the items differ in kind, shape or columns from those of the fit.
+        """
         return -self._answer(
             X, lambda block: self.outlier_detector_.distance(*self.features_(block))
         )
 
-    def assign(self, X: Any) -> Assignment:
-        """Return clusters, confidences and outlier flags, all from one pass over the items."""
-        return Assignment(*self._score_items(X, embeds=False)[:3])
+    def assign(self, X: Data) -> Assignment:
+        """Return clusters, confidences and outlier flags as a named tuple, from one pass.
 
-    def _score_items(self, X: Any, *, embeds: bool = True) -> ItemScores:
-        """Return what `assign`, `transform` and `score_samples` would, and each item's leaf.
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            `n` items of the kind that the model was fitted on.
 
-        Unless it `embeds`, the embedding has no columns, which spares most of the memory.
+        Returns
+        -------
+        clusters : ndarray of int, of shape (n,)
+            What `predict` returns.
+        confidence : ndarray of shape (n,)
+            The probability of that cluster.
+        outlier : ndarray of bool, of shape (n,)
+            Whether the item lies far from all the training items.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        InputError
+            If the items differ in kind, shape or columns from those of the fit.
+        """
+        return Assignment(*self.survey(X, embeds=False)[:3])
+
+    def survey(self, X: Data, *, embeds: bool = True) -> ItemScores:
+        """Return all that one pass tells about each item, as a named tuple.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            `n` items of the kind that the model was fitted on.
+        embeds : bool, default=True
+            Whether to return the embedding, which takes most of the memory.
+
+        Returns
+        -------
+        clusters : ndarray of int, of shape (n,)
+            What `predict` returns.
+        confidence : ndarray of shape (n,)
+            The probability of that cluster.
+        outlier : ndarray of bool, of shape (n,)
+            Whether the item lies far from all the training items.
+        leaves : ndarray of int, of shape (n,)
+            The item's leaf in the tree.
+        embedding : ndarray of shape (n, 32), or (n, 0) without `embeds`
+            What `transform` returns.
+        distance : ndarray of shape (n,)
+            Minus what `score_samples` returns.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        InputError
+            If the items differ in kind, shape or columns from those of the fit.
         """
 
         def answer(block: Items) -> ItemScores:
-            points, left_out = self.features_(block)
+            points, residual = self.features_(block)
             embedding = self.head_.embed(as_tensor(points)).numpy()
-            leaves, chances = self._chances(embedding)
-            distance = self.outlier_detector_.distance(points, left_out)
-            clusters = self.clusters_[self.columns_[leaves]]
+            leaves, probabilities = self._descend(embedding)
+            distance = self.outlier_detector_.distance(points, residual)
+            clusters = self.clusters_[self.leaf_clusters_[leaves]]
             outlier = distance > self.outlier_detector_.threshold
             kept = embedding if embeds else embedding[:, :0]
-            return ItemScores(clusters, chances.max(axis=1), outlier, leaves, kept, distance)
+            return ItemScores(clusters, probabilities.max(axis=1), outlier, leaves, kept, distance)
 
         return ItemScores(*self._answer(X, answer))
+
+    _score_items = survey
 
     def answer_tensors(self, values: Tensor) -> tuple[Tensor, ...]:
         """Return clusters, probabilities and outlier flags in a way that ONNX can trace."""
         features: Any = self.features_
-        points, left_out = features.apply(values)
+        points, residual = features.apply(values)
         by_leaf = self.head_(points).softmax(dim=1)
-        own = torch.zeros_like(left_out, dtype=torch.int64)
+        own = torch.zeros_like(residual, dtype=torch.int64)
         if self.n_clusters_ > 1:
-            sides, ways = map(as_tensor, self.tree_.forks(self.columns_))
+            sides, ways = map(as_tensor, self.tree_.decision_matrices(self.leaf_clusters_))
             turns = torch.where(by_leaf @ sides.T >= 0, 1.0, -1.0)
             own = (turns @ ways - ways.abs().sum(dim=0)).argmax(dim=1)  # no turn leads away
-        outlier = self.outlier_detector_.apply(points, left_out) > self.outlier_detector_.threshold
-        return as_tensor(self.clusters_).index_select(0, own), self._sum_up(by_leaf, own), outlier
+        outlier = self.outlier_detector_.apply(points, residual) > self.outlier_detector_.threshold
+        return (
+            as_tensor(self.clusters_).index_select(0, own),
+            self._cluster_probabilities(by_leaf, own),
+            outlier,
+        )
 
     def cut(self, n_clusters: int) -> Self:
-        """Return a fitted copy at another level of the tree, with ids from 0, largest first.
+        """Return a fitted copy at another level of the tree. It needs no items and no training.
 
         Levels nest: each cluster lies wholly inside one cluster of any coarser level.
+
+        Parameters
+        ----------
+        n_clusters : int
+            The number of clusters, from 1 to the number of leaves that hold items.
+
+        Returns
+        -------
+        Clusterer
+            A copy whose ids count from 0, largest cluster first.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        InputError
+            If the tree has no such level.
         """
         check_is_fitted(self)
         other = copy.deepcopy(self).set_params(n_clusters=n_clusters)
@@ -213,20 +405,20 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     ) -> int:
         """Run the stages, and return the number of clusters."""
         rng, size = trainer.rng, int(np.clip(2 * (n_clusters or 0), *COMPONENTS))
-        self.features_, points, left_out, graph = represent(items, each_column, trainer, size)
+        self.features_, points, residual, graph = represent(items, each_column, trainer, size)
         at_least = n_clusters or 2
         leaves = find_leaves(points, graph, count_leaves(len(points), at_least), at_least, rng)
         self.tree_ = grow_tree(leaves, rng)
         self.head_ = fit_head(points, graph, leaves.labels, trainer)
-        self.outlier_detector_ = OutlierDetector.fit(points, left_out, rng)
+        self.outlier_detector_ = OutlierDetector.fit(points, residual, rng)
         return n_clusters or count_clusters(points, leaves, self.tree_.merges, rng)
 
     def _set_level(self, n_clusters: int) -> None:
-        self.columns_, self.stability_ = self.tree_.cut(n_clusters, self.leaf_sizes_)
+        self.leaf_clusters_, self.stability_ = self.tree_.cut(n_clusters, self.leaf_sizes_)
         self.n_clusters_ = self.next_id_ = len(self.stability_)
         self.clusters_ = np.arange(self.n_clusters_)
         used = self.leaf_sizes_ > 0
-        sizes = np.bincount(self.columns_[used], self.leaf_sizes_[used])
+        sizes = np.bincount(self.leaf_clusters_[used], self.leaf_sizes_[used])
         self.proportions_ = sizes / sizes.sum()
         if self.n_clusters_ < (self.n_clusters or 0):
             warn(
@@ -236,14 +428,16 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             )
 
     def _label(self) -> None:
-        self.labels_ = np.where(self.leaves_ < 0, -1, self.clusters_[self.columns_[self.leaves_]])
+        self.labels_ = np.where(
+            self.leaves_ < 0, -1, self.clusters_[self.leaf_clusters_[self.leaves_]]
+        )
 
-    def _inherit(self, previous: "Clusterer", items: Items, labels: Ints) -> None:
+    def _inherit_ids(self, previous: "Clusterer", items: Items, labels: Ints) -> None:
         def old_label(points: Floats) -> Ints:
-            return previous._chances(previous.head_.embed(as_tensor(points)).numpy())[1].argmax(1)
+            return previous._descend(previous.head_.embed(as_tensor(points)).numpy())[1].argmax(1)
 
-        points, left_out = map_chunks(previous.features_, items, self.verbose)
-        sources = find_sources(points, left_out, labels, previous.outlier_detector_, old_label)
+        points, residual = map_chunks(previous.features_, items, self.verbose)
+        sources = find_sources(points, residual, labels, previous.outlier_detector_, old_label)
         is_new = sources < 0
         self.clusters_ = previous.clusters_[sources]
         self.clusters_[is_new] = previous.next_id_ + np.arange(is_new.sum())
@@ -253,25 +447,29 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return self.head_.embed(as_tensor(self.features_(items)[0])).numpy()
 
     def _leaves(self, items: Items) -> Ints:
-        chances = leaf_chances(self.head_, self._embed(items))
-        return self.tree_.descend(chances, self.leaf_sizes_).astype(np.int16)
+        probabilities = leaf_chances(self.head_, self._embed(items))
+        return self.tree_.descend(probabilities, self.leaf_sizes_).astype(np.int16)
 
-    def _chances(self, embedding: Floats) -> tuple[Ints, Floats]:
+    def _descend(self, embedding: Floats) -> tuple[Ints, Floats]:
         """Return each item's leaf, and its probability of each cluster."""
         by_leaf = leaf_chances(self.head_, embedding)
         leaves = self.tree_.descend(by_leaf, self.leaf_sizes_)
-        return leaves, self._sum_up(as_tensor(by_leaf), as_tensor(self.columns_[leaves])).numpy()
+        return leaves, self._cluster_probabilities(
+            as_tensor(by_leaf), as_tensor(self.leaf_clusters_[leaves])
+        ).numpy()
 
-    def _sum_up(self, by_leaf: Tensor, own: Tensor) -> Tensor:
+    def _cluster_probabilities(self, by_leaf: Tensor, own: Tensor) -> Tensor:
         """Return the probability of each cluster, given those of the leaves and the item's own."""
         columns = torch.arange(self.n_clusters_)
-        chances = by_leaf @ (as_tensor(self.columns_)[:, None] == columns).float() + 1e-12
+        probabilities = (
+            by_leaf @ (as_tensor(self.leaf_clusters_)[:, None] == columns).float() + 1e-12
+        )
         # Torn between three clusters, an item can descend to one that is not the likeliest. Such
         # an item keeps its place in the tree, and the two probabilities are drawn level.
-        most, likeliest = chances.max(dim=1, keepdim=True)
+        most, likeliest = probabilities.max(dim=1, keepdim=True)
         is_raised = (columns == own[:, None]) & (likeliest != own[:, None])
-        chances = torch.where(is_raised, 1.001 * most, chances)
-        return chances / chances.sum(dim=1, keepdim=True)
+        probabilities = torch.where(is_raised, 1.001 * most, probabilities)
+        return probabilities / probabilities.sum(dim=1, keepdim=True)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -13,7 +13,7 @@ from sortal.nn.training import Adam, Trainer, Update, as_tensor, one_cycle
 
 BATCH_SIZE = 512
 MIN_STEPS = 250
-JITTER = 0.6  # link lengths
+JITTER = 0.6  # edge lengths
 
 
 def fit_head(points: Floats, graph: Graph, leaves: Ints, trainer: Trainer) -> LeafClassifier:
@@ -23,11 +23,11 @@ def fit_head(points: Floats, graph: Graph, leaves: Ints, trainer: Trainer) -> Le
     point's worth of each leaf stays where it is, or tiny leaves would be washed away. Points are
     jittered, which makes the network answer alike for new items nearby.
     """
-    walk = random_walk(graph.links)
+    transitions = random_walk(graph.links)
     n_leaves, width = int(leaves.max()) + 1, points.shape[1]
     own = membership(leaves)
     moving = 1 - 1 / np.bincount(leaves).astype(np.float32)[leaves, None]
-    targets = (own * (1 - moving) + (walk @ (walk @ own)) * moving).tocsr()
+    targets = (own * (1 - moving) + (transitions @ (transitions @ own)) * moving).tocsr()
     head = trainer.start(LeafClassifier(width, n_leaves))
     data = trainer.tensor(points)
     jitter = JITTER * graph.step / np.sqrt(width) * trainer.tensor(moving)
@@ -38,10 +38,8 @@ def fit_head(points: Floats, graph: Graph, leaves: Ints, trainer: Trainer) -> Le
         return {"leaves": cross_entropy(head(data[rows] + jitter[rows] * noise), target)}
 
     update = Update(list(head.parameters()), terms, Adam(0.01, (0.9, 0.99), schedule=one_cycle))
-    n_steps = max(MIN_STEPS, n_leaves // 2)
-    trainer.train(
-        [update], trainer.batches(len(data), BATCH_SIZE), n_steps, "Learning the clusters"
-    )
+    batches = trainer.batches(len(data), BATCH_SIZE)
+    trainer.train([update], batches, max(MIN_STEPS, n_leaves // 2), "Learning the clusters")
     return head.eval().cpu()
 
 

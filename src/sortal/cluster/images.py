@@ -1,5 +1,6 @@
 """Features of images: a small network that learns to ignore distortion, beside fixed edges."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,12 +12,11 @@ from torch.nn.functional import normalize
 from sortal._utils.types import Floats, Items
 from sortal.base import map_chunks
 from sortal.neighbors.graph import Graph, blend, build_graph
-from sortal.neighbors.search import find_neighbors
+from sortal.neighbors.ivf import find_neighbors
 from sortal.nn.distortions import distort, relight
-from sortal.nn.edges import describe
+from sortal.nn.edges import describe_edges, resize
 from sortal.nn.losses.contrastive import info_nce
 from sortal.nn.networks import ImageEncoder, in_float64
-from sortal.nn.resampling import resize
 from sortal.nn.training import Adam, Trainer, Update, as_tensor, one_cycle
 from sortal.persistence.tags import stored
 from sortal.preprocessing.arrays import sample_rows
@@ -26,7 +26,7 @@ from sortal.preprocessing.scaling import PixelScaler, as_values
 EDGE_COMPONENTS, PIXEL_COMPONENTS = 128, 64
 VIEW_WEIGHTS = 3.0, 1.5, 1.0  # in the graph: the network, the edges and the pixels
 WHITENING = 0.75  # 0 keeps the spreads of the edge components, and 1 makes them equal
-PARTNERS = 8  # nearest neighbours that an image may be paired with
+N_POSITIVES = 8  # nearest neighbours that an image may be paired with
 OWN_PAIRS = 0.25  # the share of pairs that are one image twice
 TEMPERATURE = 0.15
 BATCH_SIZE = 256
@@ -34,12 +34,22 @@ EPOCHS = 20
 MIN_STEPS, MAX_STEPS = 150, 3000
 DISTORTION = {"rotation": 12.0, "zoom": 0.12, "shear": 0.15, "shift": 0.06}  # at strength 1
 STRENGTHS = np.linspace(0.25, 2, 8)
-STRANGENESS = 1.33  # how much more of a distorted image the edge components may leave out
+MAX_RESIDUAL = 1.33  # how much more of a distorted image the edge components may leave out
+
+
+class _TensorFeatures:
+    """Features that are defined on tensors, so that ONNX can trace them, and called on arrays."""
+
+    apply: Callable[..., tuple[Tensor, Tensor]]
+
+    def __call__(self, images: Items) -> tuple[Floats, Floats]:
+        points, residual = self.apply(as_values(images))
+        return points.numpy(), residual.numpy()
 
 
 @stored("edge-components")
 @dataclass(frozen=True)
-class EdgeComponents:
+class EdgeComponents(_TensorFeatures):
     """Principal components of the edges, partly whitened so that details count beside outlines."""
 
     projection: ScaledPCA
@@ -48,41 +58,31 @@ class EdgeComponents:
     @classmethod
     def fit(cls, small: Floats, rng: np.random.Generator) -> Self:
         sample = small[sample_rows(np.arange(len(small)), SAMPLE, rng)]
-        rows = map_chunks(lambda block: describe(as_tensor(block)).numpy(), sample)
+        rows = map_chunks(lambda block: describe_edges(as_tensor(block)).numpy(), sample)
         projection = ScaledPCA.fit(rows, EDGE_COMPONENTS, rng, each_column=False)
         variances = projection(rows)[0].var(axis=0)
         # The floor spares directions that hold only noise, of which a small set has more.
         return cls(projection, (variances + 1 / len(rows) ** 0.75) ** (-WHITENING / 2))
 
-    def __call__(self, small: Floats) -> tuple[Floats, Floats]:
-        """Return unit components, and the length of the description that they leave out."""
-        components, left_out = self.apply(as_tensor(small))
-        return components.numpy(), left_out.numpy()
-
     def apply(self, small: Tensor) -> tuple[Tensor, Tensor]:
-        """The same for a tensor."""
-        components, left_out = self.projection.apply(describe(small), small.dtype)
-        return normalize(components * as_tensor(self.gains)), left_out
+        """Return unit components, and the length of the description that they leave out."""
+        components, residual = self.projection.apply(describe_edges(small), small.dtype)
+        return normalize(components * as_tensor(self.gains)), residual
 
 
 @stored("image-features")
 @dataclass(frozen=True)
-class ImageFeatures:
+class ImageFeatures(_TensorFeatures):
     """Images of any size → their embedding by the network, joined to their edge components."""
 
     pixels: PixelScaler
     edges: EdgeComponents
     network: ImageEncoder
 
-    def __call__(self, images: Items) -> tuple[Floats, Floats]:
-        """Return the points, and the length that they leave out."""
-        points, left_out = self.apply(as_values(images))
-        return points.numpy(), left_out.numpy()
-
     def apply(
         self, images: Tensor, precision: torch.dtype = torch.float32
     ) -> tuple[Tensor, Tensor]:
-        """The same for a tensor."""
+        """Return the points, and the length of the residual that they leave out."""
         return self.of_small(shrink(self.pixels, images, precision))
 
     def of_small(self, small: Tensor) -> tuple[Tensor, Tensor]:
@@ -100,13 +100,13 @@ def learn_images(images: Items, trainer: Trainer) -> tuple[ImageFeatures, Floats
     rng, scaling = trainer.rng, PixelScaler.fit(images)
     small = shrink_all(scaling, images, trainer.verbose)
     components = EdgeComponents.fit(small, rng)
-    edges, left_out = map_chunks(components, small, trainer.verbose)
+    edges, residual = map_chunks(components, small, trainer.verbose)
     network = _train(small, edges, choose_strength(small, components, trainer), trainer)
     embedding = map_chunks(lambda block: _embed(network, block), small, trainer.verbose)
     rows = small.reshape(len(small), -1)
     pixels, _ = map_chunks(ScaledPCA.fit(rows, PIXEL_COMPONENTS, rng, each_column=False), rows)
     graph = blend([build_graph(view, rng) for view in (embedding, edges, pixels)], VIEW_WEIGHTS)
-    joined = _join(as_tensor(embedding), as_tensor(edges), as_tensor(left_out))
+    joined = _join(as_tensor(embedding), as_tensor(edges), as_tensor(residual))
     return ImageFeatures(scaling, components, network), joined[0].numpy(), joined[1].numpy(), graph
 
 
@@ -124,8 +124,8 @@ def _embed(network: ImageEncoder, small: Floats) -> Floats:
     return normalize(network(as_tensor(small).to(device))).cpu().numpy()
 
 
-def _join(embedding: Tensor, edges: Tensor, left_out: Tensor) -> tuple[Tensor, Tensor]:
-    return 0.5**0.5 * torch.cat([embedding, edges], dim=1), 0.5**0.5 * left_out
+def _join(embedding: Tensor, edges: Tensor, residual: Tensor) -> tuple[Tensor, Tensor]:
+    return 0.5**0.5 * torch.cat([embedding, edges], dim=1), 0.5**0.5 * residual
 
 
 def distort_by(images: Tensor, strength: float, generator: torch.Generator) -> Tensor:
@@ -140,8 +140,8 @@ def choose_strength(small: Floats, components: EdgeComponents, trainer: Trainer)
     """
     sample = trainer.tensor(small[sample_rows(np.arange(len(small)), 512, trainer.rng)])
     views = [sample, *(distort_by(sample, strength, trainer.generator) for strength in STRENGTHS)]
-    plain, *strange = (components(view.cpu().numpy())[1].mean() for view in views)
-    return float(np.interp(STRANGENESS * plain, np.maximum.accumulate(strange), STRENGTHS))
+    plain, *distorted = (components(view.cpu().numpy())[1].mean() for view in views)
+    return float(np.interp(MAX_RESIDUAL * plain, np.maximum.accumulate(distorted), STRENGTHS))
 
 
 def _train(small: Floats, edges: Floats, strength: float, trainer: Trainer) -> ImageEncoder:
@@ -150,22 +150,22 @@ def _train(small: Floats, edges: Floats, strength: float, trainer: Trainer) -> I
     data, generator = trainer.tensor(small), trainer.generator
     n_steps = int(np.clip(EPOCHS * len(data) // BATCH_SIZE, MIN_STEPS, MAX_STEPS))
 
-    partners = trainer.keep(data.new_zeros(len(data), 2 * PARTNERS, dtype=torch.int64))
-    n_partners = trainer.keep(partners.new_zeros(()))
+    positives = trainer.keep(data.new_zeros(len(data), 2 * N_POSITIVES, dtype=torch.int64))
+    n_positives = trainer.keep(positives.new_zeros(()))
 
-    def find_partners(points: Floats, count: int) -> None:
+    def find_positives(points: Floats, count: int) -> None:
         rows = trainer.tensor(find_neighbors(points, count, trainer.rng).rows)
-        partners[:, : n_partners.fill_(rows.shape[1])] = rows
+        positives[:, : n_positives.fill_(rows.shape[1])] = rows
 
     def watch(n_done: int) -> None:
         if n_done == n_steps // 2:
             embedding = map_chunks(lambda block: _embed(network.eval(), block), small)
-            find_partners(np.hstack([embedding, edges]), 2 * PARTNERS)
+            find_positives(np.hstack([embedding, edges]), 2 * N_POSITIVES)
             network.train()
 
     def pair(rows: Tensor) -> Tensor:
         rank, chance = torch.rand(2, len(rows), generator=generator, device=trainer.device)
-        others = partners[rows, (rank * n_partners).long()]
+        others = positives[rows, (rank * n_positives).long()]
         return torch.cat([rows, torch.where(chance < OWN_PAIRS, rows, others)])
 
     def terms(rows: Tensor) -> dict[str, Tensor]:
@@ -174,7 +174,7 @@ def _train(small: Floats, edges: Floats, strength: float, trainer: Trainer) -> I
         return {"contrast": info_nce(first, second, TEMPERATURE)}
 
     update = Update(list(network.parameters()), terms, Adam(0.005, (0.9, 0.99), schedule=one_cycle))
-    find_partners(edges, PARTNERS)
+    find_positives(edges, N_POSITIVES)
     pairs = map(pair, trainer.batches(len(data), BATCH_SIZE))
     trainer.train([update], pairs, n_steps, "Learning image features", watch=watch)
     return network.eval().cpu()

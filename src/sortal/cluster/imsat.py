@@ -10,9 +10,10 @@ from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
+from sortal._utils.chunks import in_chunks
 from sortal._utils.messages import warn
 from sortal._utils.parameters import Count, EncoderName, Positive, Range, Weight
-from sortal._utils.types import Floats, Ints, Items
+from sortal._utils.types import Data, Floats, Ints, Items
 from sortal.base import CheckpointLike, Estimator, map_chunks
 from sortal.cluster.augmentation import (
     Augmenter,
@@ -43,37 +44,67 @@ class IMSAT(ClusterMixin, Estimator):
 
     Parameters
     ----------
-    n_clusters
+    n_clusters : int, default=8
         The network's number of classes. Any that end up empty are dropped.
-    augmentation
+    augmentation : str, dict of str to float, or None, default="adversarial"
         "adversarial" (VAT), "random" (RPT), "affine" (images only), a dict of these to weights, or
         None. None with `weight_decay` is RIM.
-    prior
+    prior : array-like of shape (n_clusters,), optional
         The expected share of each cluster, in any unit. Uniform by default.
-    tolerance
-        Makes the marginal term a constraint, KL(p̄ ‖ q) ≤ tolerance·H(q). Only the excess is
-        penalised, and μ doubles until the whole data set meets it.
-    information_weight, marginal_weight
-        λ and μ.
-    adversarial_radius, random_radius
-        The length of a perturbation, as a multiple of the item's distance to its 10th neighbour.
-    hidden_sizes
+    tolerance : float, optional
+        A number between 0 and 1 makes the marginal term a constraint, KL(p̄ ‖ q) ≤ tolerance·H(q).
+        Only the excess is penalised, and μ doubles until the whole data set meets it.
+    information_weight : float, default=0.1
+        λ, the weight of the mutual information against the augmentations.
+    marginal_weight : float, default=4.0
+        μ, the weight of the cluster shares within that.
+    adversarial_radius : float, default=0.25
+        The length of an adversarial perturbation, as a multiple of the item's distance to its 10th
+        neighbour.
+    random_radius : float, default=2.5
+        The length of a random perturbation, in the same unit.
+    hidden_sizes : sequence of int, default=(1200, 1200)
         The widths of the hidden layers. `()` is a linear model.
-    n_steps
+    n_steps : int, optional
         Training steps. The default is 50 passes over the data, and at least 500 steps.
-    batch_size, learning_rate, weight_decay
-        Adam's settings.
-    roles, encoder
-        How tables, texts and photos are read, as for `Clusterer`.
-    random_state, device, verbose
-        The seed; "auto", "cpu" or "cuda"; whether to show progress.
+    batch_size : int, default=250
+        The items in each step, at least 2.
+    learning_rate : float, default=0.002
+        Adam's step size.
+    weight_decay : float, default=0.0
+        Adam's L2 penalty on the weights.
+    encoder : str or path, optional
+        For texts and photos, a model's name on the Hugging Face hub or its folder. "tfidf" and
+        "pixels" need no download. By default a small pretrained encoder is used.
+    roles : dict of str to str, optional
+        For a table, the role of any column that should not be guessed: "number", "category",
+        "date", "text", "vector", "caption", "id" or "ignore".
+    random_state : int, RandomState or None, default=0
+        The seed. With None, each fit differs.
+    device : str, default="auto"
+        Where networks run: "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    verbose : bool, default=False
+        Whether to show progress.
 
     Attributes
     ----------
-    labels_
+    labels_ : ndarray of int, of shape (n,)
         Each training item's cluster, equal to `predict(X)`.
-    n_clusters_, proportions_
-        The number of clusters in use, and each one's share of the training items.
+    n_clusters_ : int
+        The number of clusters in use.
+    proportions_ : ndarray of shape (n_clusters_,)
+        Each cluster's share of the training items.
+    n_features_in_ : int
+        The number of input columns, where the items have columns.
+    feature_names_in_ : ndarray of str
+        Their names, if the items were a table.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, _ = make_blobs(100, centers=[[0, 0], [20, 20]], random_state=0)
+    >>> IMSAT(2, hidden_sizes=[16], n_steps=60).fit(X).proportions_
+    array([0.5, 0.5])
     """
 
     n_clusters: Count = 8
@@ -92,8 +123,39 @@ class IMSAT(ClusterMixin, Estimator):
     weight_decay: Weight = 0.0
     encoder: EncoderName = None
 
-    def fit(self, X: Any, y: None = None, *, checkpoint: CheckpointLike = None) -> Self:
-        """Train the network. Copies of an item count once. `checkpoint` is as for `Clusterer`."""
+    def fit(self, X: Data, y: None = None, *, checkpoint: CheckpointLike = None) -> Self:
+        """Train the network. Copies of an item count once.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            The items: vectors `(n, d)`, images `(n, h, w)` or `(n, h, w, c)`, a table, texts or
+            photos.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+        checkpoint : str or path, optional
+            A file, or a folder of such files, in which the fit keeps its state. After a stop, the
+            same call goes on from there.
+
+        Returns
+        -------
+        IMSAT
+            This model, fitted.
+
+        Raises
+        ------
+        InputError
+            If the items cannot be read or are too few, or a parameter is not allowed.
+        CheckpointError
+            If the checkpoint is damaged, or belongs to another fit.
+        DivergenceError
+            If a loss becomes infinite, as it may when the learning rate is too high.
+
+        Warns
+        -----
+        sklearn.exceptions.ConvergenceWarning
+            If the cluster shares do not come within `tolerance` of the prior.
+        """
         prepared = self.read(X, fitting=True)
         items = prepared.items
         require_items(items, self.n_clusters)
@@ -116,15 +178,51 @@ class IMSAT(ClusterMixin, Estimator):
         self.proportions_ = counts / counts.sum()
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each item's probability of each cluster, `(n, n_clusters_)`."""
-        return self._answer(X, self._chances)
+    def predict_proba(self, X: Data) -> Floats:
+        """Return each item's probability of each cluster.
 
-    def predict(self, X: Any) -> Ints:
-        """Return each item's most probable cluster."""
-        return self._answer(X, lambda block: self._chances(block).argmax(axis=1))
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            `n` items of the kind that the model was fitted on.
 
-    def _chances(self, items: Items) -> Floats:
+        Returns
+        -------
+        ndarray of shape (n, n_clusters_)
+            Rows that sum to 1.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        InputError
+            If the items differ in kind, shape or columns from those of the fit.
+        """
+        return self._answer(X, self._probabilities)
+
+    def predict(self, X: Data) -> Ints:
+        """Return each item's most probable cluster.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            `n` items of the kind that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of int, of shape (n,)
+            From 0 to `n_clusters_ - 1`. A file that cannot be read gets −1.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        InputError
+            If the items differ in kind, shape or columns from those of the fit.
+        """
+        return self._answer(X, lambda block: self._probabilities(block).argmax(axis=1))
+
+    def _probabilities(self, items: Items) -> Floats:
         return self._logits(items)[:, self.used_].softmax(dim=1).numpy()
 
     def _inputs(self, items: Items) -> Floats:
@@ -170,5 +268,5 @@ class IMSAT(ClusterMixin, Estimator):
 
     @torch.no_grad()
     def _divergence(self, data: Tensor, prior: Tensor) -> Tensor:
-        logits = [self.network_.eval()(block.flatten(1)) for block in data.split(4096)]
+        logits = [self.network_.eval()(block.flatten(1)) for block in in_chunks(data, 4096)]
         return marginal_divergence(torch.cat(logits), prior)

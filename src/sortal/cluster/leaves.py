@@ -14,21 +14,21 @@ LEAVES = 250
 LEAF_SIZE = 6  # the fewest points a leaf should average
 SMOOTHING_STEPS = 6
 VOTING_ROUNDS = 8
-MAX_ISLANDS = 250
-CROWDING = 0.1  # the share of a point's votes that a leaf of average size forfeits
+MAX_COMPONENTS = 250
+SIZE_PENALTY = 0.1  # the share of a point's votes that a leaf of average size forfeits
 
 
 @dataclass(frozen=True)
 class Leaves:
     """Each point's leaf, and all that the tree needs to know of the leaves.
 
-    A row of `totals` is a leaf's volume (its share of all link weight), its number of points, and
+    A row of `totals` is a leaf's volume (its share of all edge weight), its number of points, and
     the sums of their squared lengths and of their coordinates. So a merged cluster's row is the sum
     of its parts' rows. Lengths are shares of the data's radius.
     """
 
     labels: Ints
-    links: Floats  # (leaves, leaves), as shares of all link weight
+    links: Floats  # (leaves, leaves), as shares of all edge weight
     totals: Floats
     step: float  # the graph's
 
@@ -48,15 +48,15 @@ def find_leaves(
     points: Floats, graph: Graph, n_leaves: int, at_least: int, rng: np.random.Generator
 ) -> Leaves:
     """Smooth the points along the graph, run k-means, then let neighbours vote on the borders."""
-    walk, smooth = random_walk(graph.links), points
+    transitions, smooth = random_walk(graph.links), points
     for _ in range(SMOOTHING_STEPS):
-        smooth = take_step(walk, smooth)
+        smooth = take_step(transitions, smooth)
     labels = _nearest_centre(smooth, n_leaves, rng)
     if labels.max() + 1 < at_least:  # smoothing has made some points equal
         labels = _nearest_centre(points, n_leaves, rng)
-    labels = _set_islands_apart(graph, labels)
+    labels = _split_by_component(graph, labels)
     for _ in range(VOTING_ROUNDS):
-        voted = _vote(walk, labels, rng)
+        voted = _vote(transitions, labels, rng)
         if voted.max() + 1 >= at_least:
             labels = voted
     return _summarise(points, graph, labels)
@@ -68,7 +68,7 @@ def usual_leaves(points: Floats, graph: Graph, rng: np.random.Generator) -> Leav
 
 
 def link_leaves(graph: Graph, labels: Ints) -> Floats:
-    """Return the share of all link weight that lies between any two leaves."""
+    """Return the share of all edge weight that lies between any two leaves."""
     members = membership(labels)
     links = (members.T.tocsr() @ (graph.links @ members)).toarray().astype(np.float64)
     return (links + links.T) / (2 * links.sum())
@@ -78,18 +78,18 @@ def _nearest_centre(points: Floats, n_centres: int, rng: np.random.Generator) ->
     return _renumber(search(points, find_centres(points, n_centres, rng), 1).rows[:, 0])
 
 
-def _set_islands_apart(graph: Graph, labels: Ints) -> Ints:
-    """Split leaves that span unlinked parts of the graph. k-means seldom notices a small one."""
-    _, islands = connected_components(graph.links, connection="strong")  # no transpose needed
-    by_size = number_by_size(islands)
-    return _renumber(labels * MAX_ISLANDS + np.where(by_size < MAX_ISLANDS, by_size, 0))
+def _split_by_component(graph: Graph, labels: Ints) -> Ints:
+    """Split leaves that span components of the graph. k-means seldom notices a small component."""
+    _, components = connected_components(graph.links, connection="strong")  # no transpose needed
+    by_size = number_by_size(components)
+    return _renumber(labels * MAX_COMPONENTS + np.where(by_size < MAX_COMPONENTS, by_size, 0))
 
 
-def _vote(walk: sparse.csr_array, labels: Ints, rng: np.random.Generator) -> Ints:
-    """Move points to the leaf they link to most. A fifth sit out, or pairs would swap for ever."""
-    votes = walk @ membership(labels)
+def _vote(transitions: sparse.csr_array, labels: Ints, rng: np.random.Generator) -> Ints:
+    """Move points to their neighbours' leaf. A fifth sit out, or pairs would swap for ever."""
+    votes = transitions @ membership(labels)
     sizes = np.bincount(labels)
-    scores = votes.data - (CROWDING * sizes / sizes.mean()).astype(np.float32)[votes.indices]
+    scores = votes.data - (SIZE_PENALTY * sizes / sizes.mean()).astype(np.float32)[votes.indices]
     starts = votes.indptr[:-1]
     best = np.repeat(np.maximum.reduceat(scores, starts), np.diff(votes.indptr))
     winners = np.maximum.reduceat(np.where(scores == best, votes.indices, 0), starts)

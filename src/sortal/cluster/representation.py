@@ -21,7 +21,7 @@ class Representation(NamedTuple):
 
     features: Features
     points: Floats
-    left_out: Floats
+    residual: Floats
     graph: Graph
 
 
@@ -32,5 +32,5 @@ def represent(
     if items.ndim > 2:
         return Representation(*learn_images(items, trainer))
     features = fit_projection(items, size, trainer.rng, each_column=each_column)
-    points, left_out = map_chunks(features, items, trainer.verbose)
-    return Representation(features, points, left_out, build_graph(points, trainer.rng))
+    points, residual = map_chunks(features, items, trainer.verbose)
+    return Representation(features, points, residual, build_graph(points, trainer.rng))

@@ -20,7 +20,7 @@ from sortal.preprocessing.pca import fit_projection
 MAX_POINTS = 100_000  # drawn at random
 N_PILOT, N_PROTOTYPES, N_COMPONENTS = 16_384, 256, 64  # for a rough picture of the usual items
 N_STRAYS = 10_000  # the farthest from those
-COMPANY, CLOSER = 10, 0.8  # a stray needs so many others, this much nearer than the sample is
+MIN_GROUP, CLOSER = 10, 0.8  # an outlier needs so many others, this much nearer than the sample is
 THINNING = 5  # the 2nd nearest in a fifth of the sample is about as far as the 10th in all of it
 PART = 2**18  # rows
 
@@ -33,25 +33,25 @@ def learning_sample(items: Items, rows: Ints, each_column: bool, trainer: Traine
     rng = trainer.rng.spawn(1)[0]
     pilot = _flat(items[sample_rows(drawn, N_PILOT, rng)])
     projection = fit_projection(pilot, N_COMPONENTS, rng, each_column=each_column)
-    usual = OutlierDetector(find_centres(projection(pilot)[0], N_PROTOTYPES, rng), np.inf)
+    detector = OutlierDetector(find_centres(projection(pilot)[0], N_PROTOTYPES, rng), np.inf)
 
     def project(some: Ints) -> tuple[Floats, Floats]:
         return projection(_flat(items[some]))
 
     def measure(some: Ints) -> Floats:
-        return map_chunks(lambda own: usual.distance(*project(own)), some, like=pilot.shape[1:])
+        return map_chunks(lambda own: detector.distance(*project(own)), some, like=pilot.shape[1:])
 
     parts = [partial(measure, some) for some in in_chunks(rows, PART)]
     distances = trainer.gather(parts, "Looking for rare kinds")
-    n_strays = min(N_STRAYS, len(rows) // 10)
-    strays = np.sort(rows[distances.argpartition(-n_strays)[-n_strays:]])
+    n_outliers = min(N_STRAYS, len(rows) // 10)
+    outliers = np.sort(rows[distances.argpartition(-n_outliers)[-n_outliers:]])
     points, others = (
         map_chunks(project, some, like=pilot.shape[1:])[0]
-        for some in (strays, np.setdiff1d(drawn, strays)[::THINNING])
+        for some in (outliers, np.setdiff1d(drawn, outliers)[::THINNING])
     )
-    inner = search(points, points, COMPANY + 1).distances[:, -1]
-    outer = search(points, others, COMPANY // THINNING).distances[:, -1]
-    return np.union1d(drawn, strays[inner < CLOSER * outer])
+    inner = search(points, points, MIN_GROUP + 1).distances[:, -1]
+    outer = search(points, others, MIN_GROUP // THINNING).distances[:, -1]
+    return np.union1d(drawn, outliers[inner < CLOSER * outer])
 
 
 def _flat(items: Items) -> Items:

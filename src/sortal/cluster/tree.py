@@ -20,10 +20,10 @@ from sortal.persistence.tags import stored
 @stored("tree")
 @dataclass(frozen=True)
 class Tree:
-    """The merges, and those of rival trees grown from the same leaves with noisy links."""
+    """The merges, and those of replicates: trees grown from the same leaves with noisy edges."""
 
     merges: Ints
-    rivals: Ints  # (rivals, leaves − 1, 2)
+    replicates: Ints  # (replicates, leaves − 1, 2)
 
     def __post_init__(self) -> None:
         """A loop in the merges of a damaged file would keep `descend` going for ever."""
@@ -38,13 +38,13 @@ class Tree:
         """Return each leaf's cluster, numbered from the largest, and each cluster's stability.
 
         Leaves of size 0 do not count towards `n_clusters`, and their cluster is −1. Stability is
-        the mean Jaccard index of a cluster with its best match in each rival's cut.
+        the mean Jaccard index of a cluster with its best match in each replicate's cut.
         """
         used = sizes > 0
         ours = number_by_size(cut_merges(self.merges, n_clusters, used), sizes[used])
         matches = []
-        for rival in self.rivals:
-            pairs = ours, cut_merges(rival, n_clusters, used)
+        for replicate in self.replicates:
+            pairs = ours, cut_merges(replicate, n_clusters, used)
             shared = sparse.coo_array((sizes[used], pairs)).toarray()
             either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
             matches.append((shared / either).max(axis=1))
@@ -52,34 +52,31 @@ class Tree:
         clusters[used] = ours
         return clusters, np.mean(matches, axis=0)
 
-    def descend(self, chances: Floats, sizes: Ints) -> Ints:
+    def descend(self, probabilities: Floats, sizes: Ints) -> Ints:
         """Return the leaf that each item reaches from the root by taking the likelier branch.
 
-        `chances` is `(items, leaves)`. A branch whose leaves all have size 0 is never taken.
+        `probabilities` is `(items, leaves)`. A branch whose leaves all have size 0 is never taken.
         """
-        mass = node_totals(self.merges, chances.T)
+        mass = node_totals(self.merges, probabilities.T)
         mass[node_totals(self.merges, sizes) == 0] = -1
-        nodes = np.full(len(chances), len(mass) - 1)
+        nodes = np.full(len(probabilities), len(mass) - 1)
         while len(items := np.flatnonzero(nodes >= self.n_leaves)):
             left, right = self.merges[nodes[items] - self.n_leaves].T
             nodes[items] = np.where(mass[left, items] >= mass[right, items], left, right)
         return nodes
 
-    def forks(self, clusters: Ints) -> tuple[Floats, Floats]:
+    def decision_matrices(self, clusters: Ints) -> tuple[Floats, Floats]:
         """Return the way down to each leaf's cluster as two matrices, for a program with no loops.
 
-        For each merge that parts clusters, the first has 1 at the leaves of its left branch and −1
-        at those of its right, and the second likewise at the clusters.
+        For each merge that divides clusters, the first has 1 at the leaves of its left branch and
+        −1 at those of its right, and the second likewise at the clusters.
         """
         leaves = node_totals(self.merges, np.eye(self.n_leaves, dtype=np.float32))
         held = (leaves @ (clusters[:, None] == np.arange(clusters.max() + 1)) > 0).astype("f4")
         left, right = self.merges.T
-        parts = (
-            held[left].any(axis=1)
-            & held[right].any(axis=1)
-            & ~(held[left] * held[right]).any(axis=1)
-        )
-        return (leaves[left] - leaves[right])[parts], (held[left] - held[right])[parts]
+        is_mixed = (held[left] * held[right]).any(axis=1)
+        divides = held[left].any(axis=1) & held[right].any(axis=1) & ~is_mixed
+        return (leaves[left] - leaves[right])[divides], (held[left] - held[right])[divides]
 
 
 def node_totals(merges: Ints, values: NDArray[Any]) -> NDArray[Any]:

@@ -22,7 +22,7 @@ from torch.autograd import Function
 
 from sortal.exceptions import InputError
 
-PATIENCE = timedelta(days=1)  # the first worker may be encoding items all that time
+TIMEOUT = timedelta(days=1)  # the first worker may be encoding items all that time
 
 Owner = TypeVar("Owner")
 Value = TypeVar("Value")
@@ -53,7 +53,7 @@ class WorkerGroup:
 
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Put the mean over all workers in the place of each tensor."""
-        means = _total(torch.cat([tensor.flatten() for tensor in tensors])) / self.size
+        means = _all_reduce(torch.cat([tensor.flatten() for tensor in tensors])) / self.size
         for tensor, mean in zip(tensors, means.split([t.numel() for t in tensors]), strict=True):
             tensor.copy_(mean.view(tensor.shape))
 
@@ -62,33 +62,47 @@ class WorkerGroup:
 class Share:
     """One worker's rows of a batch of `n_rows`."""
 
-    team: WorkerGroup
+    group: WorkerGroup
     n_rows: int
 
     @property
     def rows(self) -> slice:
-        rank, size = self.team.rank, self.team.size
+        rank, size = self.group.rank, self.group.size
         return slice(self.n_rows * rank // size, self.n_rows * (rank + 1) // size)
 
     def join(self, own: Tensor) -> Tensor:
         """Return the rows of all workers. A sum of padded shares lets their sizes differ."""
         whole = own.new_zeros(self.n_rows, *own.shape[1:])
         whole[self.rows] = own
-        return _total(whole)
+        return _all_reduce(whole)
 
 
-_chosen: ContextVar[bool | None] = ContextVar("chosen", default=None)
-_team: ContextVar[WorkerGroup | None] = ContextVar("team", default=None)  # while terms are computed
+_is_enabled: ContextVar[bool | None] = ContextVar("is_enabled", default=None)
+_group: ContextVar[WorkerGroup | None] = ContextVar(
+    "group", default=None
+)  # while terms are computed
 _share: ContextVar[Share | None] = ContextVar("share", default=None)  # within a divided network
 
 
 def share_training(enabled: bool | None = True) -> None:
     """Say whether the workers that torchrun started train each later fit together.
 
-    With None, the default, they do so unless the program has set up `torch.distributed` itself.
-    Such a program may well fit on one worker alone, which would wait for the others for ever.
+    Workers that share a fit must all be given the same items and settings. Each then takes a part
+    of every batch, and all end with the same model. Without torchrun this has no effect.
+
+    Parameters
+    ----------
+    enabled : bool or None, default=True
+        True shares each fit, and False lets each worker fit by itself. None restores the state
+        before any call: fits are shared unless the program has set up `torch.distributed` itself.
+        Such a program may well fit on one worker alone, which would wait for the others for ever.
+
+    Examples
+    --------
+    >>> share_training(False)  # each worker may now try settings of its own
+    >>> share_training(None)
     """
-    _chosen.set(enabled)
+    _is_enabled.set(enabled)
 
 
 def is_first() -> bool:
@@ -106,31 +120,31 @@ def own_gpu() -> int:
 def find_team(device: torch.device) -> WorkerGroup | None:
     """Return the workers that share a fit, if there are several."""
     is_set_up = distributed.is_available() and distributed.is_initialized()
-    if _chosen.get() is False or not (_chosen.get() if is_set_up else _is_launched()):
+    if _is_enabled.get() is False or not (_is_enabled.get() if is_set_up else _is_launched()):
         return None
     if not is_set_up:
         # NCCL needs a GPU for each worker.
         n_here = int(os.environ["LOCAL_WORLD_SIZE"])
         has_gpus = distributed.is_nccl_available() and n_here <= torch.cuda.device_count()
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if has_gpus else "gloo", None, PATIENCE)
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if has_gpus else "gloo", None, TIMEOUT)
         atexit.register(distributed.destroy_process_group)
         share_training()
     return WorkerGroup(distributed.get_rank(), distributed.get_world_size(), device)
 
 
-def first_then_others(team: WorkerGroup | None, work: Callable[[], Value]) -> Value:
+def first_then_others(group: WorkerGroup | None, work: Callable[[], Value]) -> Value:
     """Let the first worker go ahead, so that the others find its downloads and its cache."""
-    if team and team.rank > 0:
-        team.highest(0)
+    if group and group.rank > 0:
+        group.highest(0)
     try:
         return work()
     finally:
-        if team and team.rank == 0:
-            team.highest(0)
+        if group and group.rank == 0:
+            group.highest(0)
 
 
 @contextmanager
-def _holding(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+def _setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield
@@ -138,9 +152,9 @@ def _holding(variable: ContextVar[Value], value: Value) -> Iterator[None]:
         variable.reset(token)
 
 
-def dividing(team: WorkerGroup | None) -> Any:
+def dividing(group: WorkerGroup | None) -> Any:
     """Return the context in which `divided` networks divide their batches."""
-    return _holding(_team, team)
+    return _setting(_group, group)
 
 
 def divided(forward: Callable[[Owner, Tensor], Tensor]) -> Callable[[Owner, Tensor], Tensor]:
@@ -148,11 +162,11 @@ def divided(forward: Callable[[Owner, Tensor], Tensor]) -> Callable[[Owner, Tens
 
     @wraps(forward)
     def method(network: Owner, batch: Tensor) -> Tensor:
-        team = _team.get()
-        if team is None or _share.get() or len(batch) < team.size:
+        group = _group.get()
+        if group is None or _share.get() or len(batch) < group.size:
             return forward(network, batch)
-        with _holding(_share, share := Share(team, len(batch))):
-            return _Join.apply(forward(network, _Take.apply(batch, share)), share)
+        with _setting(_share, share := Share(group, len(batch))):
+            return _Gather.apply(forward(network, _Scatter.apply(batch, share)), share)
 
     return method
 
@@ -164,12 +178,12 @@ def own_share() -> Share | None:
 
 def total(tensor: Tensor) -> Tensor:
     """Return the sum over all workers, with a gradient."""
-    return _Total.apply(tensor)
+    return _AllReduce.apply(tensor)
 
 
 # Outside a divided network, all workers have the same, whole gradients. Inside, each has its own
 # rows' part, times the number of workers. So for any parameter, the mean over workers is right.
-class _Take(Function):
+class _Scatter(Function):
     @staticmethod
     def forward(context: Any, whole: Tensor, share: Share) -> Tensor:
         context.share = share
@@ -177,10 +191,10 @@ class _Take(Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return context.share.join(gradients[0] / context.share.team.size), None
+        return context.share.join(gradients[0] / context.share.group.size), None
 
 
-class _Join(Function):
+class _Gather(Function):
     @staticmethod
     def forward(context: Any, own: Tensor, share: Share) -> Tensor:
         context.share = share
@@ -188,20 +202,20 @@ class _Join(Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return gradients[0][context.share.rows] * context.share.team.size, None
+        return gradients[0][context.share.rows] * context.share.group.size, None
 
 
-class _Total(Function):
+class _AllReduce(Function):
     @staticmethod
     def forward(context: Any, own: Tensor) -> Tensor:
-        return _total(own.clone())
+        return _all_reduce(own.clone())
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> Tensor:
-        return _total(gradients[0].contiguous().clone())
+        return _all_reduce(gradients[0].contiguous().clone())
 
 
-def _total(tensor: Tensor) -> Tensor:
+def _all_reduce(tensor: Tensor) -> Tensor:
     distributed.all_reduce(tensor)
     return tensor
 

@@ -9,34 +9,34 @@ from scipy import sparse
 from torch.nn.functional import embedding_bag
 
 from sortal._utils.types import Floats, Ints
-from sortal.neighbors.search import find_neighbors
+from sortal.neighbors.ivf import find_neighbors
 from sortal.nn.training import as_tensor
 
 MAX_NEIGHBOURS = 50
-ONE_WAY = 0.2  # what a link counts for when only one end chose it
-MAX_STRETCH = 2  # a link's length over the radius of the neighbourhood at its far end
-MIN_LINKS = 5
+ONE_WAY = 0.2  # what an edge counts for when only one end chose it
+MAX_STRETCH = 2  # an edge's length over the radius of the neighbourhood at its far end
+MIN_EDGES = 5
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Symmetric link weights `(n, n)`, and a link's mean length as a share of the data's radius."""
+    """Symmetric edge weights `(n, n)`, and the mean edge length over the data's radius."""
 
     links: sparse.csr_array
     step: float
 
 
 def build_graph(points: Floats, rng: np.random.Generator) -> Graph:
-    """Link two or more points. A neighbour of rank r weighs 1 / (r + 1), so density plays no part.
+    """Join two or more points. A neighbour of rank r weighs 1 / (r + 1), so density plays no part.
 
-    Mutual links count for most: in many dimensions a few hubs are near to everything. A group
+    Mutual edges count for most: in many dimensions a few hubs are near to everything. A group
     too small to fill its neighbour lists reaches across empty space, and such bridges are dropped.
     """
     n = len(points)
     rows, distances = find_neighbors(points, min(MAX_NEIGHBOURS, int(np.sqrt(n))), rng)
     weights = 1 / np.arange(2, rows.shape[1] + 2, dtype=np.float32)
     bridges = distances > MAX_STRETCH * distances[:, -1][rows]
-    bridges[:, :MIN_LINKS] = False
+    bridges[:, :MIN_EDGES] = False
     chosen = rows_matrix(rows, np.where(bridges, 0, weights), n)
     chosen.eliminate_zeros()
     chosen.sort_indices()
@@ -48,7 +48,7 @@ def build_graph(points: Floats, rng: np.random.Generator) -> Graph:
 
 
 def blend(graphs: Sequence[Graph], weights: Sequence[float]) -> Graph:
-    """Add up the links from several views of the same points."""
+    """Add up the edges from several views of the same points."""
     links = sum(weight * graph.links for graph, weight in zip(graphs, weights, strict=True))
     return Graph(links, fmean(graph.step for graph in graphs))
 
@@ -72,14 +72,16 @@ def number_by_size(labels: Ints, weights: Ints | None = None) -> Ints:
 
 
 def random_walk(links: sparse.csr_array) -> sparse.csr_array:
-    """The chance of stepping from each point to each other."""
-    walk = links.copy()
-    walk.data /= np.repeat(links.sum(axis=1), np.diff(links.indptr))
-    return walk
+    """The probability of stepping from each point to each other."""
+    transitions = links.copy()
+    transitions.data /= np.repeat(links.sum(axis=1), np.diff(links.indptr))
+    return transitions
 
 
-def take_step(walk: sparse.csr_array, points: Floats) -> Floats:
-    """Return `walk @ points`. Unlike SciPy's product, this one is vectorised and uses all cores."""
-    links, starts, weights = map(as_tensor, (walk.indices, walk.indptr[:-1], walk.data))
+def take_step(transitions: sparse.csr_array, points: Floats) -> Floats:
+    """Return `transitions @ points`. Unlike SciPy's, this product is vectorised and threaded."""
+    columns, starts, weights = map(
+        as_tensor, (transitions.indices, transitions.indptr[:-1], transitions.data)
+    )
     table = as_tensor(points)
-    return embedding_bag(links, table, starts, mode="sum", per_sample_weights=weights).numpy()
+    return embedding_bag(columns, table, starts, mode="sum", per_sample_weights=weights).numpy()

@@ -1,24 +1,21 @@
-"""Nearest neighbours from matrix products, with no n × n matrix.
+"""Exact nearest neighbours from matrix products, with no n × n matrix, and k-means."""
 
-Points are split into k-means cells. Each cell is then compared with a fixed budget of candidates,
-taken from the cells that its members lie nearest to. Sets within the budget are searched exactly.
-"""
-
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from sortal._utils.chunks import chunk_size, slices
 from sortal._utils.types import Floats, Ints
 from sortal.nn.products import linear
 from sortal.nn.training import as_tensor
 
-CANDIDATES = 4096  # compared with each point
-CELL_SIZE = 160
 BLOCK = 2**20  # distances held at once; this many stay in the processor's cache
+TILE = 32  # queries
 SMALL = 2**22  # multiplications; a larger search is padded to a round shape, for a quicker kernel
 FEW = 8  # neighbours that are quicker found one by one
 GROUP = 8  # columns that `_smallest` rules out at a stroke
@@ -31,26 +28,46 @@ class Neighbors(NamedTuple):
     distances: Floats
 
 
+#: Queries, references and k → each query's nearest references.
+Search = Callable[[NDArray[Any], NDArray[Any], int], Neighbors]
+
+
 def find_neighbors(points: Floats, k: int, rng: np.random.Generator) -> Neighbors:
-    """Return each point's `k` nearest other points, or all of them if there are fewer."""
-    k = min(k, len(points) - 1)
-    x = as_tensor(points)
-    rows = torch.empty(len(x), k + 1, dtype=torch.int64)
-    distances = torch.empty(len(x), k + 1)
-    for members, candidates in _searches(x, rng):
-        found, distances[members] = _search(x[members], x.index_select(0, candidates), k + 1)
-        rows[members] = candidates[found]
-    # Rounding can put a close neighbour before the point itself, or crowd the point out.
-    itself = rows == torch.arange(len(x))[:, None]
-    itself[:, -1] |= ~itself.any(dim=1)
-    shape = (len(x), k)
-    return Neighbors(rows[~itself].view(shape).numpy(), distances[~itself].view(shape).numpy())
+    """The earlier name of `ivf.find_neighbors`."""
+    from sortal.neighbors import ivf
+
+    return ivf.find_neighbors(points, k, rng)
 
 
-def search(queries: Floats, references: Floats, k: int) -> Neighbors:
-    """Return each query's `k` nearest references, exactly."""
-    rows, distances = _search(as_tensor(queries), as_tensor(references), min(k, len(references)))
-    return Neighbors(rows.numpy(), distances.numpy())
+@torch.no_grad()
+def search(queries: NDArray[Any], references: NDArray[Any], k: int) -> Neighbors:
+    """Return each query's `k` nearest references, or all if there are fewer. Rows may be int8."""
+    n, k, moved = len(queries), min(k, len(references)), as_tensor(_as_floats(references))
+    # ‖q − r‖² = ‖q‖² + ‖r‖² − 2 q·r cancels badly far from the origin, so move the origin.
+    moved = moved - (origin := moved.mean(dim=0))
+    lengths, is_small = moved.square().sum(dim=1), n * references.size < SMALL
+    if not is_small:
+        lengths = pad(lengths, (0, -len(lengths) % 128), value=torch.inf)
+        moved = pad(moved, (0, 0, 0, -len(moved) % 128))
+    moved *= -2
+    # Small results that piled up between the large scores would keep their memory from reuse.
+    rows, squares = torch.empty(n, k, dtype=torch.int64), moved.new_empty(n, k)
+    for span in slices(n, TILE * chunk_size(TILE * len(moved), BLOCK)):
+        block = as_tensor(queries[span]) - origin
+        if is_small:
+            scores = nn.functional.linear(block, moved, lengths)
+        else:
+            scores = linear(pad(block, (0, 0, 0, -len(block) % TILE)), moved, lengths)
+        least, rows[span] = _smallest(scores[: len(block)], k)
+        torch.add(least, block.square().sum(dim=1, keepdim=True), out=squares[span])
+    return Neighbors(rows.numpy(), squares.clamp_(min=0).sqrt_().numpy())
+
+
+def merge_neighbors(parts: Iterable[tuple[Ints, Floats]], k: int) -> Neighbors:
+    """Keep each query's `k` nearest of all the rows and distances that it has found."""
+    rows, distances = map(np.hstack, zip(*parts, strict=True))
+    order = distances.argsort(axis=1)[:, :k]
+    return Neighbors(np.take_along_axis(rows, order, 1), np.take_along_axis(distances, order, 1))
 
 
 @torch.no_grad()
@@ -64,64 +81,31 @@ def closest(queries: Tensor, references: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def find_centres(
-    points: Floats, n_centres: int, rng: np.random.Generator, per_centre: int = 32, n_steps: int = 4
+    points: NDArray[Any],
+    n_centres: int,
+    rng: np.random.Generator,
+    per_centre: int = 32,
+    n_steps: int = 4,
+    find: Search = search,
 ) -> Floats:
     """Return rough k-means centres: a few of Lloyd's steps on a sample, from random points."""
-    sample = points[rng.permutation(len(points))[: per_centre * n_centres]]
-    return refine_centres(sample, sample[:n_centres].copy(), n_steps)
+    sample = _as_floats(points[rng.permutation(len(points))[: per_centre * n_centres]])
+    return refine_centres(sample, sample[:n_centres].copy(), n_steps, find)
 
 
-def refine_centres(points: Floats, first: Floats, n_steps: int) -> Floats:
+def refine_centres(points: Floats, first: Floats, n_steps: int, find: Search = search) -> Floats:
     """Return the `first` centres after so many of Lloyd's steps."""
     sample, centres = as_tensor(points), as_tensor(first)
     for _ in range(n_steps):
-        cell = _search(sample, centres, 1)[0][:, 0]
+        cell = as_tensor(find(points, centres.numpy(), 1).rows[:, 0]).long()
         sizes = torch.bincount(cell, minlength=len(centres))[:, None]
         sums = torch.zeros_like(centres).index_add_(0, cell, sample)
         centres = torch.where(sizes > 0, sums / sizes, centres)
     return centres.numpy()
 
 
-def _searches(x: Tensor, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
-    """Yield the members of each cell, with the candidates for their neighbours."""
-    if len(x) <= 1.5 * CANDIDATES:
-        yield torch.arange(len(x)), torch.arange(len(x))
-        return
-    centres = torch.from_numpy(find_centres(x.numpy(), len(x) // CELL_SIZE, rng))
-    near = _search(x, centres, 16)[0]
-    sizes = torch.bincount(near[:, 0], minlength=len(centres))
-    cells = near[:, 0].argsort(stable=True).split(sizes.tolist())
-    vote = 1 / torch.arange(1, near.shape[1] + 1)
-    for own, members in enumerate(cells):
-        if len(members) == 0:
-            continue
-        votes = torch.bincount(near[members].ravel(), vote.repeat(len(members)), len(centres))
-        votes[own] = torch.inf
-        ranking = votes.argsort(descending=True, stable=True)
-        n_cells = int(torch.searchsorted(sizes[ranking].cumsum(0), CANDIDATES)) + 1
-        yield members, torch.cat([cells[cell] for cell in ranking[:n_cells].tolist()])
-
-
-@torch.no_grad()
-def _search(queries: Tensor, references: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    # ‖q − r‖² = ‖q‖² + ‖r‖² − 2 q·r cancels badly far from the origin, so move the origin.
-    origin = references.mean(dim=0)
-    queries, references, n = queries - origin, references - origin, len(queries)
-    lengths, is_small = references.square().sum(dim=1), n * references.numel() < SMALL
-    if not is_small:
-        queries = pad(queries, (0, 0, 0, -n % 32)) if n % 32 else queries
-        lengths = pad(lengths, (0, -len(lengths) % 128), value=torch.inf)
-        references = pad(references, (0, 0, 0, -len(references) % 128))
-    references *= -2
-    # Small results that piled up between the large scores would keep their memory from reuse.
-    rows = torch.empty(len(queries), k, dtype=torch.int64)
-    squares, size = queries.new_empty(len(queries), k), max(32, BLOCK // len(references) // 32 * 32)
-    product = nn.functional.linear if is_small else linear
-    for start in range(0, len(queries), size):
-        block = queries[own := slice(start, start + size)]
-        scores, rows[own] = _smallest(product(block, references, lengths), k)
-        torch.add(scores, block.square().sum(dim=1, keepdim=True), out=squares[own])
-    return rows[:n], squares[:n].clamp_(min=0).sqrt_()
+def _as_floats(rows: NDArray[Any]) -> Floats:
+    return rows.astype(np.result_type(rows, np.float32), copy=False)
 
 
 def _smallest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -1,10 +1,15 @@
-"""Changes to images `(batch, channels, height, width)` that keep what they show."""
+"""Augmentations: changes that keep what an item shows.
+
+Images have shape `(batch, channels, height, width)`. Vectors `x` have shape `(batch, d)`, and the
+`radius` of their moves `(batch, 1)`.
+"""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn.functional import affine_grid, avg_pool2d, grid_sample, pad
+from torch.nn.functional import affine_grid, avg_pool2d, grid_sample, normalize, pad
 
 from sortal.nn.noise import normal, uniform
 
@@ -55,3 +60,21 @@ def relight(images: Tensor, generator: torch.Generator, amount: float = 0.15) ->
     noise = normal(generator, 2, len(images), 1, 1, 1)
     mean = images.mean(dim=(2, 3), keepdim=True)
     return (images - mean) * (amount * noise[0]).exp() + mean + amount * noise[1]
+
+
+def perturb_randomly(x: Tensor, radius: Tensor, generator: torch.Generator) -> Tensor:
+    """Move each row by its radius in a random direction."""
+    return x + radius * normalize(normal(generator, *x.shape))
+
+
+def perturb_adversarially(
+    x: Tensor, radius: Tensor, probe: Tensor, change: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """Move each row by its radius in the direction that raises `change` fastest (VAT).
+
+    `change` is least at `x`, so its gradient at a nearby random point, `probe`, is one step of the
+    power method towards the top eigenvector of its Hessian.
+    """
+    probe = probe.detach().requires_grad_()
+    (gradient,) = torch.autograd.grad(change(probe), probe)
+    return x + radius * normalize(gradient, eps=1e-20)

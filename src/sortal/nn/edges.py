@@ -1,14 +1,18 @@
-"""Fixed descriptions of the edges in images `(batch, channels, h, w)`.
+"""Fixed descriptions of the edges in images `(batch, channels, h, w)`, and their resampling.
 
-They ignore brightness and contrast, and change little when an edge moves by a pixel.
+The descriptions ignore brightness and contrast, and change little when an edge moves by a pixel.
+Resizing and pooling are each two matrix products, which are faster than torch's own kernels, and
+which ONNX runtimes have in any precision.
 """
+
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import avg_pool1d, interpolate, normalize, pad
 
-from sortal.nn.resampling import average
+from sortal._utils.types import Floats
 
 ORIENTATIONS = 8
 CELL = 4  # pixels
@@ -20,7 +24,7 @@ def edge_cells(images: Tensor) -> Tensor:
     return _pool(_edges(images), CELL)
 
 
-def describe(images: Tensor) -> Tensor:
+def describe_edges(images: Tensor) -> Tensor:
     """Rows that hold the edge cells and the edges of the edges, which mark corners and texture."""
     edges = _edges(images)
     lines = average(torch.add(*edges.chunk(2, dim=1)), 2)  # either side may be the bright one
@@ -49,3 +53,31 @@ def _slopes(maps: Tensor, n_directions: int, power: float) -> Tensor:
 def _pool(maps: Tensor, cell: int) -> Tensor:
     cells = average(maps, cell, 1).sqrt()
     return normalize(cells.flatten(1)).view_as(cells)
+
+
+def resize(maps: Tensor, side: int) -> Tensor:
+    """Bilinear, with antialiasing."""
+    if maps.shape[2:] == (side, side):
+        return maps
+    return _resample(maps, *(_resizing(int(own), side) for own in maps.shape[2:]))
+
+
+def average(maps: Tensor, cell: int, margin: int = 0) -> Tensor:
+    """The mean over each cell and its margin."""
+    return _resample(maps, *(_pooling(int(own), cell, margin) for own in maps.shape[2:]))
+
+
+def _resample(maps: Tensor, down: Floats, across: Floats) -> Tensor:
+    first, second = (torch.from_numpy(one).to(maps) for one in (across, down))
+    return ((maps @ first).mT.contiguous() @ second).mT.contiguous()
+
+
+@cache
+def _resizing(given: int, side: int) -> Floats:
+    eye = torch.eye(given)[None, None]
+    return interpolate(eye, (given, side), mode="bilinear", antialias=True)[0, 0].numpy()
+
+
+@cache
+def _pooling(given: int, cell: int, margin: int) -> Floats:
+    return avg_pool1d(torch.eye(given), cell + 2 * margin, cell, margin).numpy()

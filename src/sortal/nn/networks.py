@@ -12,9 +12,8 @@ from torch import Tensor, nn
 from torch.nn.functional import unfold
 
 from sortal.distributed.torchrun import divided, own_share, total
-from sortal.nn.edges import CELL, ORIENTATIONS, edge_cells
+from sortal.nn.edges import CELL, ORIENTATIONS, average, edge_cells
 from sortal.nn.products import linear
-from sortal.nn.resampling import average
 from sortal.persistence.tags import stored
 
 MOMENTUM = 0.1  # of batch norm, as torch has it
@@ -75,12 +74,12 @@ class BatchNorm(nn.BatchNorm1d):
     torch's `SyncBatchNorm` runs only on GPUs.
     """
 
-    def _check_input_dim(self, batch: Tensor) -> None:
-        """Any shape will do that has the channels second."""
-
     def forward(self, batch: Tensor) -> Tensor:
+        running = self.running_mean, self.running_var
         if not self.training or (share := own_share()) is None:
-            return super().forward(batch)
+            if self.training and not self.track_running_stats:
+                running = None, None
+            return nn.functional.batch_norm(batch, *running, self.weight, self.bias, self.training)
         values = batch.movedim(1, -1).float()
         rows, n = values.flatten(0, -2), share.n_rows * math.prod(batch.shape[2:])
         own_mean = rows.mean(dim=0).double()
@@ -110,8 +109,8 @@ class LSTM(nn.LSTM):
         from_inputs.normal_(std=self.input_size**-0.5, generator=generator)
         from_itself.normal_(std=(3 * self.hidden_size) ** -0.5, generator=generator)
         other_bias.zero_()
-        admit, keep, _, _ = bias.zero_().chunk(4)
-        admit -= keep.uniform_(0, math.log1p(self.span), generator=generator)
+        input_gate, forget_gate, _, _ = bias.zero_().chunk(4)
+        input_gate -= forget_gate.uniform_(0, math.log1p(self.span), generator=generator)
 
 
 @stored("perceptron")
@@ -162,24 +161,28 @@ class LeafClassifier(nn.Module):
 class HashNetwork(nn.Module):
     """The first `sizes[0]` numbers of each point → a logit for each bit.
 
-    With `asks`, it also learns what each point, as a query, should ask of each bit. Without, it
-    starts from IMSAT's small weights, and a query asks for its own logits.
+    An `asymmetric` one also learns a weight for each bit, for use when the point is a query. Any
+    other starts from IMSAT's small weights, and a query's weights are its own logits.
     """
 
-    def __init__(self, sizes: Sequence[int], n_bits: int, asks: bool) -> None:
+    def __init__(self, sizes: Sequence[int], n_bits: int, asymmetric: bool) -> None:
         super().__init__()
-        self.settings = {"sizes": [int(size) for size in sizes], "n_bits": n_bits, "asks": asks}
+        self.settings = {
+            "sizes": [int(size) for size in sizes],
+            "n_bits": n_bits,
+            "asymmetric": asymmetric,
+        }
         self.n_inputs, self.n_bits = int(sizes[0]), int(n_bits)
-        gains = {"gain": 1.0, "last_gain": 1.0} if asks else {"gain": 0.1, "last_gain": 1e-4}
-        self.body = Perceptron([*sizes, n_bits * (1 + asks)], batch_norm=True, **gains)
+        gains = {"gain": 1.0, "last_gain": 1.0} if asymmetric else {"gain": 0.1, "last_gain": 1e-4}
+        self.body = Perceptron([*sizes, n_bits * (1 + asymmetric)], batch_norm=True, **gains)
 
-    def answer(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the logits and the asks."""
+    def logits_and_weights(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits, and the weights as a query."""
         outputs = self._outputs(points).unflatten(1, (-1, self.n_bits))
         return outputs[:, 0], outputs.sum(dim=1)
 
     def forward(self, points: Tensor) -> Tensor:
-        return self.answer(points)[0]
+        return self.logits_and_weights(points)[0]
 
     @divided
     def _outputs(self, points: Tensor) -> Tensor:
@@ -231,14 +234,14 @@ def initialise(network: nn.Module, generator: torch.Generator) -> None:
                 nn.init.zeros_(layer.bias)
 
 
-_precise: WeakKeyDictionary[nn.Module, nn.Module] = WeakKeyDictionary()
+_float64_copies: WeakKeyDictionary[nn.Module, nn.Module] = WeakKeyDictionary()
 
 
 def in_float64(network: nn.Module) -> nn.Module:
-    """Return a trained network's twin in double precision. It is made once."""
-    if network not in _precise:
-        _precise[network] = copy.deepcopy(network).double()
-    return _precise[network]
+    """Return a trained network's copy in double precision. It is made once."""
+    if network not in _float64_copies:
+        _float64_copies[network] = copy.deepcopy(network).double()
+    return _float64_copies[network]
 
 
 @contextmanager

@@ -59,7 +59,7 @@ class Adam:
 
 @dataclass(frozen=True)
 class Update(Generic[Batch]):
-    """One player's turn: lower the weighted sum of `terms` by moving `parameters` alone.
+    """One optimiser step: lower the weighted sum of `terms` by moving `parameters` alone.
 
     Terms that `weights` does not name count once, and a weight may be a function of the share of
     training done. Each of the `repeats` takes a fresh batch.
@@ -103,7 +103,8 @@ class Trainer:
             seed = checkpoint.facts.setdefault("seed", seed)
         self.rng = np.random.default_rng(seed)
         self.generator = torch.Generator(self.device).manual_seed(seed)
-        self._parts = nn.ModuleList()  # whose buffers a checkpoint keeps
+        self._networks = nn.ModuleList()  # whose buffers a checkpoint holds
+        self._kept: list[Tensor] = []  # and the other tensors that it holds
         self._digest = hashlib.sha256(str(seed).encode())  # of all that is learned from
         self._is_digesting = bool(checkpoint or self.team)
 
@@ -116,13 +117,13 @@ class Trainer:
 
     def start(self, network: Network) -> Network:
         """Put a new network on the training device and draw its first weights."""
-        self._parts.append(network.to(self.device))
+        self._networks.append(network.to(self.device))
         initialise(network, self.generator)
         return network
 
     def keep(self, tensor: Tensor) -> Tensor:
         """Let checkpoints hold a tensor that training changes in place."""
-        self._parts.register_buffer(f"kept{len(self._parts._buffers)}", tensor)
+        self._kept.append(tensor)
         return tensor
 
     def batches(self, n_rows: int, size: int) -> Iterator[Tensor]:
@@ -166,7 +167,8 @@ class Trainer:
         """
         optimisers = [_Optimiser(one.parameters, one.optimiser, self.team) for one in updates]
         precision = torch.autocast(self.device.type, torch.bfloat16, uses_bfloat16(self.device))
-        state = [*self._parts.buffers(), *(tensor for one in optimisers for tensor in one.state())]
+        state = [*self._kept, *self._networks.buffers()]
+        state += [tensor for optimiser in optimisers for tensor in optimiser.state()]
         bar = self._count(self._resume(state), n_steps, label, unit="step")
         was_digesting, self._is_digesting = self._is_digesting, False  # batches are not counted
         with bar, torch.inference_mode(False), torch.enable_grad():
@@ -220,8 +222,8 @@ class Trainer:
 class _Optimiser:
     """Adam's state, around torch's fused kernel.
 
-    The `torch.optim.Adam` class would do, but making one imports torch's compiler, which takes
-    longer than a small fit.
+    The `torch.optim.Adam` class would do, but making one imports torch's compiler. That takes
+    seconds, which is longer than a small fit. `torch.optim.adam.adam` is its public function.
     """
 
     def __init__(

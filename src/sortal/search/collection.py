@@ -1,4 +1,4 @@
-"""All the segments of an index, as one. A place is a row number that counts through them."""
+"""All the segments of an index, as one. A position is a row number that counts through them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from sortal._utils.chunks import chunk_size, slices
 from sortal._utils.types import Ints
 from sortal.exceptions import InputError
-from sortal.neighbors.search import Neighbors
+from sortal.neighbors.search import Neighbors, merge_neighbors
 from sortal.search.columns import Blobs, Columns, join, take
 from sortal.search.hasher import Encoding, Hasher
 from sortal.search.ids import from_column, named
-from sortal.search.kernels import nearest
 from sortal.search.segments import Segment
 
 MAX_ROWS = 2**20  # in a segment. Each row of a larger one would take longer to place in its cell.
@@ -22,8 +22,8 @@ ANSWERS = 2**18  # sought at once
 
 
 @dataclass(frozen=True)
-class Stack:
-    """Segments, oldest first and none empty. A change makes a new stack."""
+class SegmentList:
+    """Segments, oldest first and none empty. A change makes a new list."""
 
     segments: Sequence[Segment] = ()
 
@@ -36,13 +36,13 @@ class Stack:
             return None
         return pl.String() if isinstance(self.segments[0].columns["ids"], Blobs) else pl.Int64()
 
-    def above_ids(self) -> int:
+    def next_number(self) -> int:
         """Return a number above every id that is one."""
         if self.id_type != pl.Int64:
             return 0
         return 1 + max(int(segment.columns["ids"].max()) for segment in self.segments)
 
-    def plus(self, new: Columns, hasher: Hasher) -> Self:
+    def with_items(self, new: Columns, hasher: Hasher) -> Self:
         """Join new items with the last segments, while those are not much larger.
 
         Segments so stay few, and an item is rewritten only about log n times.
@@ -57,53 +57,56 @@ class Stack:
         return type(self)([rest for one in self.segments if len(rest := one.without(ids))])
 
     def find(self, ids: pl.Series) -> Ints:
-        """Return the place of each id, or −1."""
+        """Return the position of each id, or −1."""
         if not self.segments:
             return np.full(len(ids), -1)
         held = pl.concat([segment.ids for segment in self.segments])
-        places = held.is_in(ids.implode()).arg_true().cast(pl.Int64)
-        return ids.replace_strict(held[places], places, default=-1).to_numpy()
+        positions = held.is_in(ids.implode()).arg_true().cast(pl.Int64)
+        return ids.replace_strict(held[positions], positions, default=-1).to_numpy()
 
     def require(self, ids: pl.Series) -> Ints:
-        """Return the place of each id, and refuse any that has none."""
-        places = self.find(ids)
-        if (places < 0).any():
-            raise InputError(f"The index has no item with the id {named(ids.filter(places < 0))}.")
-        return places
+        """Return the position of each id, and refuse any that has none."""
+        positions = self.find(ids)
+        if (positions < 0).any():
+            raise InputError(
+                f"The index has no item with the id {named(ids.filter(positions < 0))}."
+            )
+        return positions
 
     def whole(self, *names: str) -> Columns:
         """Read those of these columns that there are."""
         return join([_only(segment.columns, names) for segment in self.segments])
 
-    def at(self, places: Ints, *names: str) -> Columns:
-        """Read them at some places, and nowhere else."""
+    def columns_at(self, positions: Ints, *names: str) -> Columns:
+        """Read them at some positions, and nowhere else."""
         starts = self._starts()
-        homes = starts.searchsorted(places, side="right") - 1
+        owners = starts.searchsorted(positions, side="right") - 1
         parts = [
-            take(_only(segment.columns, names), places[homes == home] - starts[home])
-            for home, segment in enumerate(self.segments)
+            take(_only(segment.columns, names), positions[owners == number] - starts[number])
+            for number, segment in enumerate(self.segments)
         ]
         if len(parts) == 1:
             return parts[0]
-        return take(join(parts), homes.argsort(kind="stable").argsort())
+        return take(join(parts), owners.argsort(kind="stable").argsort())
 
-    def ids_at(self, places: Ints) -> NDArray[Any]:
+    def ids_at(self, positions: Ints) -> NDArray[Any]:
         if not self.segments:
-            return places
-        return from_column(self.at(places.ravel(), "ids")["ids"]).reshape(places.shape)
+            return positions
+        return from_column(self.columns_at(positions.ravel(), "ids")["ids"]).reshape(
+            positions.shape
+        )
 
     def search(self, queries: Encoding, k: int, shortlist: int | None) -> Neighbors:
-        """Return the places of the `k` nearest items, or of all if there are fewer."""
+        """Return the positions of the `k` nearest items, or of all if there are fewer."""
         n, k = len(queries.codes), min(k, len(self))
-        places, distances = np.empty((n, k), np.int64), np.empty((n, k), np.float32)
-        step = max(1, ANSWERS // max(k, 1))
-        for block in (slice(start, start + step) for start in range(0, n if k else 0, step)):
-            some = Encoding(**take(queries._asdict(), block))
-            found = [segment.search(some, k, shortlist) for segment in self.segments]
-            rows = [one.rows + start for one, start in zip(found, self._starts(), strict=True)]
-            lengths = [one.distances for one in found]
-            places[block], distances[block] = nearest(np.hstack(rows), np.hstack(lengths), k)
-        return Neighbors(places, distances)
+        positions, distances = np.empty((n, k), np.int64), np.empty((n, k), np.float32)
+        for span in slices(n if k else 0, chunk_size(k, ANSWERS, ANSWERS)):
+            some = Encoding(**take(queries._asdict(), span))
+            found = (segment.search(some, k, shortlist) for segment in self.segments)
+            pairs = zip(found, self._starts(), strict=True)
+            parts = ((one.rows + start, one.distances) for one, start in pairs)
+            positions[span], distances[span] = merge_neighbors(parts, k)
+        return Neighbors(positions, distances)
 
     def _starts(self) -> Ints:
         return np.cumsum([0, *map(len, self.segments)])[:-1]

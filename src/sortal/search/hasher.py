@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sortal._utils.parameters import Count, EncoderName, Range, Weight
-from sortal._utils.types import Bytes, Floats, Items
+from sortal._utils.types import Bytes, Data, Floats, Items
 from sortal.base import CheckpointLike, Estimator, map_chunks
 from sortal.cluster.augmentation import (
     Augmenter,
@@ -30,11 +30,10 @@ from sortal.nn.losses.hashing import bit_consistency, bit_information, bit_redun
 from sortal.nn.networks import HashNetwork, in_float64
 from sortal.nn.training import Adam, Trainer, Update, as_tensor, one_cycle
 from sortal.preprocessing.arrays import distinct_rows, items_at
-from sortal.preprocessing.base import PreparedData
 from sortal.preprocessing.pca import LSA, ScaledPCA
 from sortal.preprocessing.scaling import as_values
 from sortal.search.quantisation import ScalarQuantiser, fit_components, share_a_unit
-from sortal.search.supervision import Teacher
+from sortal.search.supervision import GraphSupervisor
 
 MAX_BITS = 1024
 GRAPH_COMPONENTS, NETWORK_COMPONENTS = 128, 256
@@ -43,14 +42,14 @@ EPOCHS = 10
 MIN_STEPS, MAX_STEPS = 200, 1500
 PUBLISHED_BATCH_SIZE = 250
 # A logit this small beside an item's largest could owe its sign to rounding.
-DOUBT, IMAGE_DOUBT = 1e-5, 1e-4
+ROUNDING, IMAGE_ROUNDING = 1e-5, 1e-4
 
 
 class Encoding(NamedTuple):
     """All that an index needs of each item, to store it or to search with it."""
 
     codes: Bytes  # packed
-    asks: NDArray[np.int8]  # as a query: the sign that it wants of each bit, and how much
+    query_weights: NDArray[np.int8]  # for each bit, the sign that a query wants, and how much
     features: NDArray[Any]  # compact
 
 
@@ -69,28 +68,46 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     Parameters
     ----------
-    n_bits
-        The length of a code, up to 1,024.
-    augmentation
-        "neighbours", or any value that `IMSAT` takes, which trains as published.
-    information_weight
+    n_bits : int, default=64
+        The length of a code, from 1 to 1,024.
+    augmentation : str, dict of str to float, or None, default="neighbours"
+        "neighbours" learns from the neighbour graph. The others train as published: "adversarial",
+        "random", "affine" (images only), a dict of these to weights, or None.
+    information_weight : float, optional
         λ. The default is 1 / (16·n_bits) with "neighbours", and otherwise the published 0.1.
-    hidden_sizes
+    hidden_sizes : sequence of int, default=(512,)
         The widths of the hidden layers.
-    n_steps
+    n_steps : int, optional
         Training steps. The default depends on the number of items.
-    scale
+    scale : "auto" or bool, default="auto"
         Whether each column of an array gets its own scale. "auto" leaves alone columns whose ranges
         are alike, as in an embedding, so that search is by plain Euclidean distance.
-    roles, encoder
-        How tables, texts and photos are read, as for `Clusterer`.
-    random_state, device, verbose
-        The seed; "auto", "cpu" or "cuda"; whether to show progress.
+    encoder : str or path, optional
+        For texts and photos, a model's name on the Hugging Face hub or its folder. "tfidf" and
+        "pixels" need no download. By default a small pretrained encoder is used.
+    roles : dict of str to str, optional
+        For a table, the role of any column that should not be guessed: "number", "category",
+        "date", "text", "vector", "caption", "id" or "ignore".
+    random_state : int, RandomState or None, default=0
+        The seed. With None, each fit differs.
+    device : str, default="auto"
+        Where networks run: "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    verbose : bool, default=False
+        Whether to show progress.
+
+    Attributes
+    ----------
+    n_learned_ : int
+        The number of distinct items that the codes were learned from.
+    n_features_in_ : int
+        The number of input columns, where the items have columns.
+    feature_names_in_ : ndarray of str
+        Their names, if the items were a table.
 
     Examples
     --------
     >>> X = np.random.default_rng(0).normal(size=(50, 20))
-    >>> codes = Hasher(10).fit_transform(X)
+    >>> codes = Hasher(10, n_steps=5).fit_transform(X)
     >>> codes.shape, np.unpackbits(codes, axis=1, count=10).shape
     ((50, 2), (50, 10))
     """
@@ -104,8 +121,32 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     scale: Literal["auto"] | bool = "auto"
     encoder: EncoderName = None
 
-    def fit(self, X: Any, y: None = None, *, checkpoint: CheckpointLike = None) -> Self:
-        """Learn the codes. Copies of an item count once. `checkpoint` is as for `Clusterer`."""
+    def fit(self, X: Data, y: None = None, *, checkpoint: CheckpointLike = None) -> Self:
+        """Learn the codes. Copies of an item count once.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            The items: vectors `(n, d)`, images `(n, h, w)` or `(n, h, w, c)`, a table, texts or
+            photos.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+        checkpoint : str or path, optional
+            A file, or a folder of such files, in which the fit keeps its state. After a stop, the
+            same call goes on from there.
+
+        Returns
+        -------
+        Hasher
+            This model, fitted.
+
+        Raises
+        ------
+        InputError
+            If the items cannot be read, or a parameter is not allowed.
+        CheckpointError
+            If the checkpoint is damaged, or belongs to another fit.
+        """
         prepared = self.read(X, fitting=True)
         items, is_published = prepared.items, self.augmentation != "neighbours"
         augmentations = check_augmentation(self.augmentation, items) if is_published else {}
@@ -113,7 +154,9 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         trainer = self._trainer(checkpoint, items)
         sample = learning_sample(items, distinct_rows(items)[0], not prepared.is_scaled, trainer)
         self.n_learned_, items = len(sample), items_at(items, sample)
-        each_column = self._scales_columns(prepared, items, trainer.rng)
+        each_column = bool(self.scale) and not prepared.is_scaled and items.ndim == 2
+        if each_column and self.scale == "auto":
+            each_column = not share_a_unit(items, trainer.rng)
         self.features_: Scaling
         if is_published:
             self.features_ = fit_scaling(items, each_column, trainer.rng)
@@ -131,23 +174,61 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.unit_ = self.quantiser_.step * self._length_unit(points, own_units)
         return self
 
-    def transform(self, X: Any) -> Bytes:
-        """Return the codes, `(n, ceil(n_bits / 8))`, packed as by `np.packbits(bits, axis=1)`."""
+    def transform(self, X: Data) -> Bytes:
+        """Return each item's code.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            `n` items of the kind that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of uint8, of shape (n, ceil(n_bits / 8))
+            Packed as by `np.packbits(bits, axis=1)`. A file that cannot be read gets zeros.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        InputError
+            If the items differ in kind, shape or columns from those of the fit.
+        """
         return self._answer(X, self._codes)
 
-    def fit_transform(self, X: Any, y: None = None) -> Bytes:
-        """Learn the codes and return them, reading the items once."""
+    def fit_transform(self, X: Data, y: None = None) -> Bytes:
+        """Learn the codes and return them, reading the items once.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            The items: vectors `(n, d)`, images `(n, h, w)` or `(n, h, w, c)`, a table, texts or
+            photos.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        ndarray of uint8, of shape (n, ceil(n_bits / 8))
+            Packed as by `np.packbits(bits, axis=1)`. A file that cannot be read gets zeros.
+
+        Raises
+        ------
+        InputError
+            If the items cannot be read, or a parameter is not allowed.
+        """
         prepared = self.read(X, fitting=True)
         return self.fit(prepared)._answer(prepared, self._codes)
 
-    def encode(self, X: Any) -> Encoding:
+    def _encode(self, X: Data) -> Encoding:
         """Return the codes, with what else an `Index` needs."""
-        return Encoding(*self._answer(X, lambda block: self._encode(self._points(block), block)))
+        parts = self._answer(X, lambda block: self._encode_points(self._points(block), block))
+        return Encoding(*parts)
 
-    def recode(self, features: NDArray[Any]) -> Encoding:
-        """Return about what `encode` gave, from its features alone."""
+    def _encode_features(self, features: NDArray[Any]) -> Encoding:
+        """Return about what `_encode` gave, from its features alone."""
         points = self.quantiser_.expand(features)
-        return Encoding(*map_chunks(self._encode, points))._replace(features=features)
+        return Encoding(*map_chunks(self._encode_points, points))._replace(features=features)
 
     def answer_tensors(self, values: Tensor) -> tuple[Tensor]:
         """Return the codes by way of float64, in a way that ONNX can trace."""
@@ -160,24 +241,19 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         bits = pad((logits > 0).int(), (0, -self.network_.n_bits % 8)).unflatten(1, (-1, 8))
         return ((bits * 2 ** torch.arange(7, -1, -1)).sum(dim=2).to(torch.uint8),)
 
-    def _scales_columns(
-        self, prepared: PreparedData, items: Items, rng: np.random.Generator
-    ) -> bool:
-        if prepared.is_scaled or items.ndim > 2:
-            return False
-        return not share_a_unit(items, rng) if self.scale == "auto" else bool(self.scale)
-
     def _learn(self, points: Floats, graph: Graph, trainer: Trainer) -> None:
-        teacher = Teacher(points[:, :NETWORK_COMPONENTS], graph, self.n_bits, trainer)
-        sizes = [teacher.points.shape[1], *self.hidden_sizes]
-        self.network_ = network = trainer.start(HashNetwork(sizes, self.n_bits, asks=True))
+        supervisor = GraphSupervisor(points[:, :NETWORK_COMPONENTS], graph, self.n_bits, trainer)
+        sizes = [supervisor.points.shape[1], *self.hidden_sizes]
+        self.network_ = network = trainer.start(HashNetwork(sizes, self.n_bits, asymmetric=True))
 
         def terms(rows: Tensor) -> dict[str, Tensor]:
-            batch, kin = teacher.draw(rows)
-            logits, asks = network.answer(batch)
-            return teacher.terms(batch, kin, logits, asks) | _information(logits)
+            batch, same_cluster = supervisor.draw(rows)
+            logits, query_weights = network.logits_and_weights(batch)
+            return supervisor.terms(batch, same_cluster, logits, query_weights) | _information(
+                logits
+            )
 
-        weights = teacher.weights | self._information_weight(1 / (16 * self.n_bits))
+        weights = supervisor.weights | self._information_weight(1 / (16 * self.n_bits))
         optimiser = Adam(0.01, (0.9, 0.99), schedule=one_cycle)
         n_steps = int(np.clip(EPOCHS * len(points) // BATCH_SIZE, MIN_STEPS, MAX_STEPS))
         update = Update(list(network.parameters()), terms, optimiser, weights)
@@ -191,7 +267,7 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         inputs = map_chunks(lambda block: scaled(self.features_, block), items)
         augment = Augmenter(inputs, augmentations, trainer)
         sizes = [inputs[0].size, *self.hidden_sizes]
-        self.network_ = network = trainer.start(HashNetwork(sizes, self.n_bits, asks=False))
+        self.network_ = network = trainer.start(HashNetwork(sizes, self.n_bits, asymmetric=False))
 
         def terms(rows: Tensor) -> dict[str, Tensor]:
             logits, changes = augment(network, rows, bit_consistency)
@@ -221,23 +297,20 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return self._pack(self.network_(as_tensor(self._points(items))), items)
 
     def _pack(self, logits: Tensor, items: Items | None) -> Bytes:
-        """Work out a doubtful code again, so that all processors and runtimes agree on it."""
+        """Recompute in float64 any code near a tie, so that all runtimes agree on it."""
         codes, sizes = np.packbits(logits.numpy() > 0, axis=1), np.abs(logits.numpy())
         if items is None or isinstance(self.features_, LSA):
             return codes
-        doubt = IMAGE_DOUBT if items.ndim > 2 else DOUBT
-        if len(rows := np.flatnonzero(sizes.min(axis=1) < doubt * sizes.max(axis=1))):
+        rounding = IMAGE_ROUNDING if items.ndim > 2 else ROUNDING
+        if len(rows := np.flatnonzero(sizes.min(axis=1) < rounding * sizes.max(axis=1))):
             codes[rows] = self.answer_tensors(as_values(items[rows]))[0].numpy()
         return codes
 
-    def _encode(self, points: Floats, items: Items | None = None) -> Encoding:
-        logits, asks = self.network_.answer(as_tensor(points))
-        asks = 127 * asks / asks.abs().amax(dim=1, keepdim=True).clamp(min=1e-12)
-        return Encoding(
-            self._pack(logits, items),
-            asks.round().numpy().astype(np.int8),
-            self.quantiser_(points),
-        )
+    def _encode_points(self, points: Floats, items: Items | None = None) -> Encoding:
+        logits, query_weights = self.network_.logits_and_weights(as_tensor(points))
+        largest = query_weights.abs().amax(dim=1, keepdim=True).clamp(min=1e-12)
+        weights = (127 * query_weights / largest).round().numpy().astype(np.int8)
+        return Encoding(self._pack(logits, items), weights, self.quantiser_(points))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -12,31 +12,29 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn.utils import check_scalar
 
 from sortal._utils.chunks import slices
 from sortal._utils.messages import count, in_command, option, quoted, warn
-from sortal._utils.types import Floats, Ints, State
+from sortal._utils.types import Data, Floats, Ints, State
 from sortal.exceptions import DuplicateIdError, InputError
 from sortal.io.dataset import as_dataset
 from sortal.io.frames import TEXT
 from sortal.io.parquet import PART_ROWS
-from sortal.neighbors.search import Neighbors
-from sortal.preprocessing.base import PreparedData
+from sortal.neighbors.search import Neighbors, merge_neighbors
+from sortal.preprocessing.base import PreparedData, Reader
 from sortal.preprocessing.roles import FEATURES
-from sortal.preprocessing.tables import TableReader
 from sortal.search import storage
-from sortal.search.collection import MAX_ROWS, Stack
+from sortal.search.collection import MAX_ROWS, SegmentList
 from sortal.search.columns import Blobs, Columns, join, take
-from sortal.search.duplicates import likeness_for
-from sortal.search.duplicates.groups import EVIDENCE, find_groups, find_matches, identities
+from sortal.search.duplicates import comparator_for
+from sortal.search.duplicates.groups import COMPARED, find_groups, find_matches, identities
 from sortal.search.hasher import Encoding, Hasher
 from sortal.search.ids import check_ids, named, require_unique, to_column
-from sortal.search.kernels import nearest, signs
 from sortal.search.quantisation import count_out_of_range
+from sortal.search.segments import signs
 
 MAX_TOLERANCE = 10
-WELL_LEARNED = 1000  # items
+ENOUGH_ITEMS = 1000  # items
 REBUILD = "Make a new index from all the items at once."
 
 
@@ -45,14 +43,27 @@ class Index:
 
     Parameters
     ----------
-    hasher
+    hasher : Hasher
         It is copied. One that is not yet fitted learns from the first items added.
-    codes_only
+    codes_only : bool, default=False
         Keep no features. Search is then by Hamming distance alone, and `duplicates` is refused.
+
+    Attributes
+    ----------
+    hasher : Hasher
+        The index's own copy.
+    codes_only : bool
+        Whether the index keeps no features.
+
+    Raises
+    ------
+    InputError
+        If `hasher` is not a `Hasher`.
 
     Examples
     --------
-    >>> index = Index(Hasher()).add([[0.0, 0.0], [3.0, 4.0], [9.0, 9.0]], ids=["a", "b", "c"])
+    >>> X = [[0.0, 0.0], [3.0, 4.0], [9.0, 9.0]]
+    >>> index = Index(Hasher(n_steps=5)).add(X, ids=["a", "b", "c"])
     >>> ids, distances = index.search([[0.0, 0.0]], k=2)
     >>> ids.tolist(), distances.round(3).tolist()
     ([['a', 'b']], [[0.0, 5.0]])
@@ -62,7 +73,7 @@ class Index:
         if not isinstance(hasher, Hasher):
             raise InputError(f"An index needs a Hasher, not {type(hasher).__name__}.")
         self.hasher, self.codes_only = copy.copy(hasher), bool(codes_only)
-        self._stack = Stack()
+        self._stack = SegmentList()
         self._next = 0  # serial number, which orders the items and is the default id
         self._stamps: dict[Path, object] = {}  # of its folders, when last read or written
 
@@ -74,12 +85,12 @@ class Index:
 
     @property
     def ids(self) -> NDArray[Any]:
-        """All ids, in the order of adding."""
+        """All ids in the order of adding: an array `(len(index),)` of int64 or of strings."""
         return self._stack.ids_at(np.argsort(self._stack.whole("serials").get("serials", [])))
 
     def add(
         self,
-        X: Any,
+        X: Data,
         ids: Any = None,
         *,
         replace: bool = False,
@@ -88,10 +99,32 @@ class Index:
     ) -> Self:
         """Add items, all or none. Files that cannot be read are skipped, with a warning.
 
-        `ids` are whole numbers or texts; by default items are numbered on from the last. Adding an
-        item again under its id changes nothing, and another item under that id needs `replace`.
-        `previews` are any bytes to keep with each item. Given the `folder` that it will be
-        saved to, an index keeps large additions there, and not in memory.
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            `n` items. Once the hasher is fitted, they must be of the kind that it learned from.
+        ids : sequence of n ints or strs, optional
+            Of the type that the first ids had. By default items are numbered on from the last.
+            Adding an item again under its id changes nothing.
+        replace : bool, default=False
+            Whether a new item may take the id of another, which is then removed.
+        previews : sequence of n bytes, optional
+            Any bytes to keep with each item, such as a thumbnail.
+        folder : str or path, optional
+            The folder that the index will be saved to. Large additions are then kept there, and
+            not in memory.
+
+        Returns
+        -------
+        Index
+            This index.
+
+        Raises
+        ------
+        DuplicateIdError
+            If an id already names another item, and `replace` is False.
+        InputError
+            If the ids are not one for each item, or the items do not suit the hasher.
         """
         is_fitted = hasattr(self.hasher, "network_")
         prepared = self.hasher.read(X, fitting=not is_fitted)
@@ -114,19 +147,55 @@ class Index:
         return self
 
     def remove(self, ids: Any) -> Self:
-        """Remove the items with these ids, all or none."""
+        """Remove items, all or none. The next `save` deletes them from the disk.
+
+        Parameters
+        ----------
+        ids : int, str, or sequence of them
+            The ids of the items.
+
+        Returns
+        -------
+        Index
+            This index.
+
+        Raises
+        ------
+        InputError
+            If the index has no item with one of the ids.
+        """
         ids = check_ids(ids, self._stack.id_type)
         self._stack.require(ids)
         self._stack = self._stack.without(ids)
         return self
 
     def search(
-        self, X: Any, k: int = 10, *, shortlist: int | None = None
+        self, X: Data, k: int = 10, *, shortlist: int | None = None
     ) -> tuple[NDArray[Any], Floats]:
-        """Return the ids of each item's `k` nearest and their distances, `(n, k)`, nearest first.
+        """Find the items that are nearest to each query.
 
-        An index of fewer items returns them all. `shortlist` is the number whose features are
-        compared with each query: more finds more of the true nearest, and takes longer.
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
+            `n` queries, of the kind that was indexed. An index of a table with a text column also
+            takes plain texts.
+        k : int, default=10
+            The number of answers to each query. If there are fewer items, all are returned.
+        shortlist : int, optional
+            The number of items whose features are compared with each query. More finds more of
+            the true nearest, and takes longer. The default depends on the size of the index.
+
+        Returns
+        -------
+        ids : ndarray of shape (n, k)
+            The nearest items, nearest first.
+        distances : ndarray of float32, of shape (n, k)
+            Euclidean distances, or with `codes_only` Hamming distances in bits.
+
+        Raises
+        ------
+        InputError
+            If a query cannot be read, or `k` or `shortlist` is under 1.
         """
         _check_sizes(k, shortlist)
         prepared = self.read_queries(X)
@@ -134,12 +203,11 @@ class Index:
             raise InputError(
                 f"Cannot search with {quoted(prepared.dataset.items[row].name)}: {reason}."
             )
-        return self._answers(self._stack.search(self.hasher.encode(prepared), k, shortlist))
+        return self._answers(self._stack.search(self.hasher._encode(prepared), k, shortlist))
 
-    def read_queries(self, X: Any) -> PreparedData:
+    def read_queries(self, X: Data) -> PreparedData:
         """As the hasher's `read`. A table that has a text column may also be asked plain texts."""
-        reader: Any = getattr(self.hasher, "reader_", None)
-        names = reader.names(*FEATURES) if isinstance(reader, TableReader) else []
+        names = (reader := getattr(self.hasher, "reader_", Reader())).names(*FEATURES)
         if len(names) < 2 or not reader.names("text") or isinstance(X, PreparedData):
             return self.hasher.read(X)
         if (X := as_dataset(X)).kind != "texts":
@@ -151,25 +219,63 @@ class Index:
     def similar(
         self, ids: Any, k: int = 10, *, shortlist: int | None = None
     ) -> tuple[NDArray[Any], Floats]:
-        """As `search`, for items of the index. None is among its own answers."""
+        """Find the items that are nearest to items of the index. None is its own answer.
+
+        Parameters
+        ----------
+        ids : int, str, or sequence of them
+            The ids of `n` items, which are the queries.
+        k : int, default=10
+            The number of answers to each query. If there are fewer items, all are returned.
+        shortlist : int, optional
+            The number of items whose features are compared with each query. More finds more of
+            the true nearest, and takes longer. The default depends on the size of the index.
+
+        Returns
+        -------
+        ids : ndarray of shape (n, k)
+            The nearest items, nearest first.
+        distances : ndarray of float32, of shape (n, k)
+            Euclidean distances, or with `codes_only` Hamming distances in bits.
+
+        Raises
+        ------
+        InputError
+            If the index has no item with one of the ids.
+        """
         _check_sizes(k, shortlist)
-        if len(own := self._places(ids)) == 0:
+        if len(own := self._positions(ids)) == 0:
             raise InputError("Give at least one id.")
-        stored = self._stack.at(own, "codes", "features")
+        stored = self._stack.columns_at(own, "codes", "features")
         if self.codes_only:
-            asks = signs(stored["codes"], self.hasher.network_.n_bits)
-            queries = Encoding(stored["codes"], asks, features=asks)
+            weights = signs(stored["codes"], self.hasher.network_.n_bits)
+            queries = Encoding(stored["codes"], weights, features=weights)
         else:
-            queries = self.hasher.recode(stored["features"])
-        places, distances = self._stack.search(queries, k + 1, shortlist)
-        distances[places == own[:, None]] = np.inf
-        return self._answers(nearest(places, distances, places.shape[1] - 1))
+            queries = self.hasher._encode_features(stored["features"])
+        positions, distances = self._stack.search(queries, k + 1, shortlist)
+        distances[positions == own[:, None]] = np.inf
+        return self._answers(merge_neighbors([(positions, distances)], positions.shape[1] - 1))
 
-    def duplicates(self, X: Any = None, *, tolerance: float = 1.0) -> list[list[Any]]:
-        """Return the ids in each group of near-duplicates, with the suggested keeper first.
+    def duplicates(self, X: Data = None, *, tolerance: float = 1.0) -> list[list[Any]]:
+        """Find near-duplicates, within the index or of new items. Nothing is removed.
 
-        With `X`, return for each new item the ids of those that it duplicates. `tolerance` scales
-        how different duplicates may be, and 0 asks for exact copies. Nothing is removed.
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset, optional
+            New items, of the kind that was indexed.
+        tolerance : float, default=1.0
+            Scales how different duplicates may be, from 0 for exact copies up to 10.
+
+        Returns
+        -------
+        list of lists of ids
+            Without `X`, each group of duplicates: the largest group first, and in each the item
+            to keep first. With `X`, for each new item the indexed ones that it duplicates.
+
+        Raises
+        ------
+        InputError
+            If the index is `codes_only`, or `tolerance` is out of range.
         """
         if not 0 <= tolerance <= MAX_TOLERANCE:
             raise InputError(f"tolerance must be from 0 to {MAX_TOLERANCE}; got {tolerance}.")
@@ -181,8 +287,8 @@ class Index:
         prepared = None if X is None else self.hasher.read(X)
         if len(self) == 0:
             return [[] for _ in range(len(prepared or ()))]
-        items = self._stack.whole("serials", *EVIDENCE)
-        settings = likeness_for(self.hasher), tolerance, self.hasher.verbose
+        items = self._stack.whole("serials", *COMPARED)
+        settings = comparator_for(self.hasher), tolerance, self.hasher.verbose
         if prepared is None:
             return self._id_lists(find_groups(items, *settings))
         parts = map(prepared.part, slices(len(prepared), PART_ROWS, even=True))
@@ -192,12 +298,40 @@ class Index:
         return [by_row.get(row, []) for row in range(len(prepared))]
 
     def previews(self, ids: Any) -> list[bytes]:
-        """Return what `add` was given to keep with each of these items."""
-        stored = self._stack.at(places := self._places(ids), "serials", "previews")
-        return list(stored.get("previews", [b""] * len(places)))
+        """Return what `add` was given to keep with some items.
+
+        Parameters
+        ----------
+        ids : int, str, or sequence of them
+            The ids of the items.
+
+        Returns
+        -------
+        list of bytes
+            One for each id, empty where there is none.
+
+        Raises
+        ------
+        InputError
+            If the index has no item with one of the ids.
+        """
+        stored = self._stack.columns_at(positions := self._positions(ids), "serials", "previews")
+        return list(stored.get("previews", [b""] * len(positions)))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the index to a folder, atomically. `sortal.load` opens it."""
+        """Write the index to a folder, atomically. `sortal.load` opens it.
+
+        Parameters
+        ----------
+        path : str or path
+            The folder, which is made if need be.
+
+        Raises
+        ------
+        InputError
+            If `path` is a file, or something else has changed the index there since this one was
+            loaded or saved.
+        """
         folder = Path(path).resolve()
         state = {"hasher": self.hasher._state(), "codes_only": self.codes_only, "next": self._next}
         with storage.lock(Path(path)):
@@ -214,14 +348,14 @@ class Index:
     @classmethod
     def _restore(cls, hasher: Hasher, state: State, folder: Path) -> Self:
         self = cls(hasher, codes_only=state["codes_only"])
-        self._stack = Stack(storage.read_segments(folder, state["segments"]))
+        self._stack = SegmentList(storage.read_segments(folder, state["segments"]))
         self._next, self._stamps = state["next"], {folder.resolve(): storage.stamp(folder)}
         return self
 
     def check_new_ids(self, ids: Any, n_items: int) -> pl.Series:
         """Return the ids of items to be added: these, or else the next numbers."""
         if ids is None:
-            ids = max(self._next, self._stack.above_ids()) + np.arange(n_items)
+            ids = max(self._next, self._stack.next_number()) + np.arange(n_items)
         require_unique(ids := check_ids(ids, self._stack.id_type), n_items)
         return ids
 
@@ -234,39 +368,39 @@ class Index:
     ) -> None:
         """Add what `describe` gave for some parts, each with its `rows` among the `ids`."""
         stack, n_added, n_described = self._stack, 0, 0
-        for new in _gather(parts):
+        for new in _join_parts(parts):
             own = ids[new["rows"]]
             n_described += len(own)
             new = {name: column for name, column in new.items() if name != "rows"}
-            if not replace and len(fresh := self._fresh(new, own)) < len(own):
+            if not replace and len(fresh := self._new_rows(new, own)) < len(own):
                 own, new = own[fresh], take(new, fresh)
             if len(own):
-                self._check_reach(new)
+                self._check_hasher_fits(new)
                 new["serials"] = self._next + n_added + np.arange(len(own), dtype=np.uint32)
                 new["ids"], n_added = to_column(own), n_added + len(own)
-                stack = (stack.without(own) if replace else stack).plus(new, self.hasher)
+                stack = (stack.without(own) if replace else stack).with_items(new, self.hasher)
                 if folder and len(ids) > MAX_ROWS:
                     *earlier, latest = stack.segments
-                    stack = Stack([*earlier, storage.park(Path(folder), latest)])
+                    stack = SegmentList([*earlier, storage.park(Path(folder), latest)])
         if n_added:
             vars(self).update(_stack=stack, _next=self._next + n_added + len(ids) - n_described)
 
-    def _fresh(self, new: Columns, ids: pl.Series) -> Ints:
+    def _new_rows(self, new: Columns, ids: pl.Series) -> Ints:
         """Return the rows with new ids. The others must be the items that those ids name."""
-        places = self._stack.find(ids)
-        if len(known := np.flatnonzero(places >= 0)):
+        positions = self._stack.find(ids)
+        if len(known := np.flatnonzero(positions >= 0)):
             # Features may round otherwise on another machine, and a checksum of the input does not.
-            names = ("checksums", "categories") if "checksums" in new else EVIDENCE
-            before = identities(self._stack.at(places[known], *names))
+            names = ("checksums", "categories") if "checksums" in new else COMPARED
+            before = identities(self._stack.columns_at(positions[known], *names))
             now = identities(take({name: new[name] for name in new.keys() & names}, known))
             if len(taken := known[before != now]):
                 raise DuplicateIdError(
                     f"The index holds other items under the ids {named(ids[taken])}. Give the new "
                     f"ones other ids{in_command(' with --prefix')}, or give {option('replace')}."
                 )
-        return np.flatnonzero(places < 0)
+        return np.flatnonzero(positions < 0)
 
-    def _check_reach(self, new: Columns) -> None:
+    def _check_hasher_fits(self, new: Columns) -> None:
         """Refuse items that the hasher cannot tell apart, and warn if it has seen too few."""
         hasher = self.hasher
         n_new, learned = len(new["codes"]), count(hasher.n_learned_, "distinct item")
@@ -274,10 +408,10 @@ class Index:
             raise InputError(f"Codes that were learned from {learned} fit no other. {REBUILD}")
         if "features" in new and count_out_of_range(new["features"]) > max(10, n_new / 10):
             raise InputError(f"These items lie far outside those that were learned from. {REBUILD}")
-        if hasher.n_learned_ < WELL_LEARNED < len(self) + n_new > 10 * hasher.n_learned_:
+        if hasher.n_learned_ < ENOUGH_ITEMS < len(self) + n_new > 10 * hasher.n_learned_:
             warn(f"The codes were learned from only {learned}, so search may miss. {REBUILD}")
 
-    def _places(self, ids: Any) -> Ints:
+    def _positions(self, ids: Any) -> Ints:
         return self._stack.require(check_ids(ids, self._stack.id_type))
 
     def _answers(self, found: Neighbors) -> tuple[NDArray[Any], Floats]:
@@ -296,17 +430,17 @@ def describe(
     previews: Sequence[bytes] | None = None,
 ) -> Columns:
     """Return what is stored of the items that could be read."""
-    codes, _, features = hasher.encode(prepared)
+    codes, _, features = hasher._encode(prepared)
     rows = prepared.kept if prepared.skipped else slice(None)
     columns: Columns = {"codes": codes[rows]}
     if not codes_only:
-        columns |= {"features": features[rows], **likeness_for(hasher).marks(prepared)}
+        columns |= {"features": features[rows], **comparator_for(hasher).fingerprint(prepared)}
     if previews is not None:
         columns["previews"] = Blobs.of(previews[row] for row in prepared.kept)
     return columns
 
 
-def _gather(parts: Iterable[Columns]) -> Iterator[Columns]:
+def _join_parts(parts: Iterable[Columns]) -> Iterator[Columns]:
     """Join parts while they fit in one segment."""
     group: list[Columns] = []
     for part in parts:
@@ -318,5 +452,6 @@ def _gather(parts: Iterable[Columns]) -> Iterator[Columns]:
 
 
 def _check_sizes(k: int, shortlist: int | None) -> None:
-    check_scalar(k, "k", Integral, min_val=1)
-    check_scalar(1 if shortlist is None else shortlist, "shortlist", Integral, min_val=1)
+    for name, size in (("k", k), ("shortlist", 1 if shortlist is None else shortlist)):
+        if not isinstance(size, Integral) or size < 1:
+            raise InputError(f"{name} must be a whole number of 1 or more; got {name} == {size!r}.")

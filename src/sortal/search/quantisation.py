@@ -13,7 +13,7 @@ from sortal.persistence.tags import stored
 from sortal.preprocessing.pca import LSA, ScaledPCA, fit_projection
 from sortal.preprocessing.scaling import RobustScaler
 
-WHOLE, MOST = 128, 512  # features: up to the first, no column is dropped
+KEEP_ALL, MAX_FEATURES = 128, 512  # features: up to the first, no column is dropped
 SPARE = 28  # bytes: with its code, id and checksum, an item then takes a quarter of its float32 row
 NARROW = 32  # so few features are kept as float32
 RANGE = 4.5  # the standard deviations that a byte spans, each way
@@ -23,28 +23,30 @@ SAME_UNIT = 10.0  # how far a column's range may lie from the typical one, as a 
 @stored("scalar-quantiser")
 @dataclass(frozen=True)
 class ScalarQuantiser:
-    """Turns points at random, so that all features spread alike, and rounds each to a byte."""
+    """Rotates points at random, so that all features spread alike, and rounds each to a byte."""
 
-    turn: Floats  # (components, features), orthonormal
+    rotation: Floats  # (components, features), orthonormal
     step: float  # the length that one count stands for
 
     @classmethod
     def fit(cls, points: Floats, rng: np.random.Generator) -> Self:
         width = points.shape[1]
-        turn = np.linalg.qr(rng.standard_normal((width, min(width, MOST))))[0].astype(np.float32)
-        sample = np.abs(points[:: 1 + len(points) // 4096] @ turn)
+        rotation = np.linalg.qr(rng.standard_normal((width, min(width, MAX_FEATURES))))[0].astype(
+            np.float32
+        )
+        sample = np.abs(points[:: 1 + len(points) // 4096] @ rotation)
         spread = np.sqrt(np.square(sample).mean())
-        return cls(turn, float(max(RANGE * spread, np.quantile(sample, 0.9999)) or 1.0) / 127)
+        return cls(rotation, float(max(RANGE * spread, np.quantile(sample, 0.9999)) or 1.0) / 127)
 
     def __call__(self, points: Floats) -> NDArray[Any]:
-        counts = (as_tensor(points) @ as_tensor(self.turn)).div_(self.step)
+        counts = (as_tensor(points) @ as_tensor(self.rotation)).div_(self.step)
         if counts.shape[1] <= NARROW:
             return counts.numpy()
         return counts.round_().clamp_(-127, 127).numpy().astype(np.int8)
 
     def expand(self, features: NDArray[Any]) -> Floats:
         """Return roughly the points that these features came from."""
-        return (as_tensor(features).float() @ as_tensor(self.turn).T).mul_(self.step).numpy()
+        return (as_tensor(features).float() @ as_tensor(self.rotation).T).mul_(self.step).numpy()
 
 
 def count_out_of_range(features: NDArray[Any]) -> int:
@@ -57,7 +59,7 @@ def count_out_of_range(features: NDArray[Any]) -> int:
 def fit_components(items: Items, each_column: bool, rng: np.random.Generator) -> ScaledPCA | LSA:
     """Learn a projection that keeps nearly all of the distances between vectors."""
     width = items.shape[1]
-    size = min(width, int(np.clip(width - SPARE, WHOLE, MOST)))
+    size = min(width, int(np.clip(width - SPARE, KEEP_ALL, MAX_FEATURES)))
     if not isinstance(items, np.ndarray):
         size = min(size, SPARSE_COMPONENTS)
     projection = fit_projection(items, size, rng, each_column=each_column)

@@ -31,5 +31,5 @@ def consistency(logits: Tensor, augmented: Tensor) -> Tensor:
 
 def cosine_disagreement(logits: Tensor, augmented: Tensor) -> Tensor:
     """mean_i 1 − cos(p_i, p'_i), with gradients through both."""
-    chances = logits.float().softmax(dim=1), augmented.float().softmax(dim=1)
-    return 1 - torch.cosine_similarity(*chances).mean()
+    probabilities = logits.float().softmax(dim=1), augmented.float().softmax(dim=1)
+    return 1 - torch.cosine_similarity(*probabilities).mean()

@@ -6,15 +6,14 @@ closer than a question and its copy with a typo, so texts and photos are judged 
 
 from sortal.preprocessing.pca import LSA
 from sortal.search.duplicates import images, sparse, texts, vectors
-from sortal.search.duplicates.groups import Likeness
+from sortal.search.duplicates.groups import Comparator
 from sortal.search.hasher import Hasher
 
 
-def likeness_for(hasher: Hasher) -> Likeness:
+def comparator_for(hasher: Hasher) -> Comparator:
     """Return the module for the items that this hasher takes."""
-    reader = hasher.reader_
     if isinstance(hasher.features_, LSA):
         return sparse
-    if reader.kind == "images":
+    if hasher.reader_.kind == "images":
         return images
-    return texts if reader.names("text") else vectors
+    return texts if hasher.reader_.names("text") else vectors

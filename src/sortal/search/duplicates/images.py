@@ -1,4 +1,4 @@
-"""Photos are the same if their small likenesses match, once a slight crop is allowed for."""
+"""Photos are the same if their thumbnails match, once a slight crop is allowed for."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -20,36 +20,39 @@ from sortal.search.duplicates.groups import Matcher
 from sortal.search.duplicates.vectors import RANK, distances_to_references
 
 SIDE = 24  # pixels across, as stored
-KEY_SIDE, SHAPE_SIDE, GRAIN_SIDE = 6, 14, 18  # and as compared
+KEY_SIDE, SHAPE_SIDE, TEXTURE_SIDE = 6, 14, 18  # and as compared
 WHOLE = [(0.0, 0.0)]
 CROPS = [(a / 25, b / 25) for a, b in product(range(5), repeat=2) if a + b < 5]
 FLATTENING = 0.7  # how much of the broad shading is taken out: any two skies share it
 FAINT = 1.5  # grey levels; less contrast than this counts for less
-SHAPE_LIMIT, GRAIN_LIMIT = 0.26, 0.71  # where unrelated pictures differ by about 1
-CROWDED = 0.35  # of a picture's room among the others, as with scans of one form
+SHAPE_LIMIT, TEXTURE_LIMIT = 0.26, 0.71  # where unrelated pictures differ by about 1
+CROWDED = 0.35  # of a picture's distance to others that are near, as with scans of one form
 TINT = np.array([40, 8, 8])  # how far the means may differ, in brightness and two colour channels
-RUN = 32  # pairs
+CHUNK = 32  # pairs
 
 Margins = Sequence[tuple[float, float]]  # the shares cut from the two ends of a side
 #: Pictures `(n, SIDE, SIDE)` and margins → `(n, margins², values)`.
 View = Callable[[Tensor, Margins], Tensor]
 
 
-def marks(prepared: PreparedData) -> Columns:
-    """Each picture in grey, then its mean colour. More pixels, or else more bytes, have merit."""
+def fingerprint(prepared: PreparedData) -> Columns:
+    """Each picture in grey, then its mean colour. Quality is by pixels, then by bytes."""
     files = [prepared.dataset.items[row] for row in prepared.kept]
     small = [_shrink(thumbnail) for thumbnail in webps(files, np.arange(len(files)))]
     sizes = np.array([measure(file) for file in files])
-    return {"marks": np.stack(small), "merits": sizes[:, 0] + sizes[:, 1] / (1 + sizes[:, 1])}
+    return {
+        "fingerprints": np.stack(small),
+        "quality": sizes[:, 0] + sizes[:, 1] / (1 + sizes[:, 1]),
+    }
 
 
-def judge(items: Columns, tolerance: float) -> Matcher:
-    """Two pictures must agree in tint, then in shapes, then in grain."""
-    greys = torch.tensor(items["marks"][:, :-3]).view(-1, SIDE, SIDE)
-    tints = items["marks"][:, -3:].astype(int)
+def make_matcher(items: Columns, tolerance: float) -> Matcher:
+    """Two pictures must agree in tint, then in shapes, then in texture."""
+    greys = torch.tensor(items["fingerprints"][:, :-3]).view(-1, SIDE, SIDE)
+    tints = items["fingerprints"][:, -3:].astype(int)
 
     def whole(side: int) -> Floats:
-        return torch.cat([_shapes(run, WHOLE, side)[:, 0] for run in greys.split(4096)]).numpy()
+        return torch.cat([_shapes(chunk, WHOLE, side)[:, 0] for chunk in greys.split(4096)]).numpy()
 
     limits = np.full(len(greys), SHAPE_LIMIT)
     if len(greys) > 2 * RANK:
@@ -59,12 +62,12 @@ def judge(items: Columns, tolerance: float) -> Matcher:
         is_same = (np.abs(tints[a] - tints[b]) <= tolerance * TINT).all(axis=1)
         for view, limit in [
             (_shapes, np.minimum(limits[a], limits[b])),
-            (_grain, np.full(len(a), GRAIN_LIMIT)),
+            (_texture, np.full(len(a), TEXTURE_LIMIT)),
         ]:
-            for run in in_chunks(np.flatnonzero(is_same), RUN):
-                one, other = greys[a[run]], greys[b[run]]
+            for chunk in in_chunks(np.flatnonzero(is_same), CHUNK):
+                one, other = greys[a[chunk]], greys[b[chunk]]
                 least = _mismatch(one, other, view).minimum(_mismatch(other, one, view))
-                is_same[run] = least.numpy() <= tolerance * limit[run]
+                is_same[chunk] = least.numpy() <= tolerance * limit[chunk]
         return is_same
 
     return Matcher([whole(KEY_SIDE), items["features"]], confirm)
@@ -81,8 +84,8 @@ def _shrink(thumbnail: bytes | None) -> Bytes:
 def _mismatch(cropped: Tensor, whole: Tensor, view: View) -> Tensor:
     """The least of ‖x − y‖ / √(‖x‖² + ‖y‖²) over all crops x. Two blank views match."""
     x, y = view(cropped, CROPS), view(whole, WHOLE)
-    strength = x.square().mean(dim=2) + y.square().mean(dim=2)
-    return ((x - y).square().mean(dim=2) / (strength + 6e-5)).amin(dim=1).sqrt()
+    energy = x.square().mean(dim=2) + y.square().mean(dim=2)
+    return ((x - y).square().mean(dim=2) / (energy + 6e-5)).amin(dim=1).sqrt()
 
 
 def _shapes(greys: Tensor, margins: Margins, side: int = SHAPE_SIDE) -> Tensor:
@@ -94,10 +97,10 @@ def _shapes(greys: Tensor, margins: Margins, side: int = SHAPE_SIDE) -> Tensor:
     return shapes / shapes.norm(dim=2, keepdim=True).clamp(min=FAINT * side)
 
 
-def _grain(greys: Tensor, margins: Margins) -> Tensor:
+def _texture(greys: Tensor, margins: Margins) -> Tensor:
     """What varies both across and down, however faint. It tells apart two pages of print."""
-    twists = _crop(greys, margins, GRAIN_SIDE).diff(dim=2).diff(dim=3)
-    return (twists / FAINT).tanh().flatten(2) / GRAIN_SIDE
+    differences = _crop(greys, margins, TEXTURE_SIDE).diff(dim=2).diff(dim=3)
+    return (differences / FAINT).tanh().flatten(2) / TEXTURE_SIDE
 
 
 def _crop(greys: Tensor, margins: Margins, side: int) -> Tensor:

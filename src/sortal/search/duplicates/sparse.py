@@ -1,4 +1,4 @@
-"""Wide sparse rows are judged as vectors, but on a sketch: features drop their rare columns."""
+"""Wide sparse rows are compared as vectors, but on a sketch: features drop their rare columns."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,17 +13,17 @@ from sortal.search.duplicates import vectors
 from sortal.search.duplicates.groups import Matcher
 
 BUCKETS, HASHES = 128, 8
-RUN = 1024  # rows that are sketched at once
+CHUNK = 1024  # rows that are sketched at once
 
 
-def marks(prepared: PreparedData) -> Columns:
+def fingerprint(prepared: PreparedData) -> Columns:
     """Each row's direction, in a few bytes."""
-    runs = map(sparse.csr_array, in_chunks(prepared.items, RUN))
-    return {"marks": np.vstack([_sketch(run) for run in runs])}
+    chunks = map(sparse.csr_array, in_chunks(prepared.items, CHUNK))
+    return {"fingerprints": np.vstack([_sketch(chunk) for chunk in chunks])}
 
 
-def judge(items: Columns, tolerance: float) -> Matcher:
-    return vectors.judge({"features": items["marks"]}, tolerance)
+def make_matcher(items: Columns, tolerance: float) -> Matcher:
+    return vectors.make_matcher({"features": items["fingerprints"]}, tolerance)
 
 
 def _sketch(rows: sparse.csr_array) -> NDArray[np.int8]:

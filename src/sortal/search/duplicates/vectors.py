@@ -13,32 +13,31 @@ from sortal._utils.types import Bools, Floats, Ints
 from sortal.neighbors.search import search
 from sortal.preprocessing.arrays import sample_rows
 from sortal.preprocessing.base import PreparedData
-from sortal.preprocessing.tables import TableReader
 from sortal.search.columns import Columns
 from sortal.search.duplicates.groups import Matcher
 
 REFERENCES = 2048
-RANK = 20  # an item's room is its distance to the reference of this rank
-MOST = 0.25  # of that room
+RANK = 20  # an item's local scale is its distance to the reference of this rank
+MAX_SHARE = 0.25  # of that scale
 CHANCE = 1e-3  # the share of items that may have an unrelated one within the limit
-RUN = 1024  # rows that are converted at once
+CHUNK = 1024  # rows that are converted at once
 
 
-def marks(prepared: PreparedData) -> Columns:
+def fingerprint(prepared: PreparedData) -> Columns:
     """Checksums of what features leave out: the last digits, and a table's rare categories."""
-    reader, runs = prepared.reader, in_chunks(prepared.items, RUN)
-    dense = (run if isinstance(run, np.ndarray) else run.toarray() for run in runs)
-    rows = (row for run in dense for row in run.astype(np.float32, order="C"))
+    reader: Any = prepared.reader
+    chunks = in_chunks(prepared.items, CHUNK)
+    dense = (chunk if isinstance(chunk, np.ndarray) else chunk.toarray() for chunk in chunks)
+    rows = (row for chunk in dense for row in chunk.astype(np.float32, order="C"))
     found = {"checksums": _checksums(rows)}
-    if isinstance(reader, TableReader) and reader.categories:
-        assert isinstance(prepared.table, pl.DataFrame)
+    if reader.names("category"):
         cells = reader.parse(prepared.table)[reader.names("category")].fill_null("")
         joined = cells.select(pl.concat_str(pl.all(), separator="\t").cast(pl.Binary))
         found["categories"] = _checksums(joined.to_series())
     return found
 
 
-def judge(items: Columns, tolerance: float) -> Matcher:
+def make_matcher(items: Columns, tolerance: float) -> Matcher:
     """In m dimensions, the items within a distance r grow as r^m. Choose r to hold `CHANCE`."""
     features = items["features"]
     categories = items.get("categories", np.zeros((len(features), 1)))[:, 0]
@@ -47,8 +46,8 @@ def judge(items: Columns, tolerance: float) -> Matcher:
     with np.errstate(divide="ignore", invalid="ignore"):
         growth = np.median(np.log(near[:, 1] / near[:, 0]))
         dimension = np.fmax(1, np.log(np.divide(rank, rank // 2)) / growth)
-    held = max(1, rank) * n / min(n, REFERENCES)
-    limits = tolerance * min(MOST, (CHANCE / held) ** (1 / dimension)) * near[:, 1]
+    n_within = max(1, rank) * n / min(n, REFERENCES)
+    limits = tolerance * min(MAX_SHARE, (CHANCE / n_within) ** (1 / dimension)) * near[:, 1]
 
     def confirm(a: Ints, b: Ints) -> Bools:
         pairs = zip(in_chunks(a), in_chunks(b), strict=True)
@@ -62,12 +61,9 @@ def judge(items: Columns, tolerance: float) -> Matcher:
 
 def distances_to_references(keys: NDArray[Any]) -> Floats:
     """Return each row's distances to two of a sample: at half of `RANK`, and at that rank."""
-    rows, rank = (
-        sample_rows(np.arange(len(keys)), REFERENCES, np.random.default_rng(0)),
-        _rank(keys),
-    )
-    references = keys[rows].astype(np.float32)
-    found = (search(run.astype("f4"), references, rank + 1) for run in in_chunks(keys))
+    references = keys[sample_rows(np.arange(len(keys)), REFERENCES, np.random.default_rng(0))]
+    rank = _rank(keys)
+    found = (search(chunk, references, rank + 1) for chunk in in_chunks(keys))
     return np.vstack([one.distances[:, [rank // 2, rank]] for one in found])
 
 
