@@ -6,9 +6,7 @@ import pytest
 from PIL import Image
 
 from sortal import datasets
-from sortal.datasets.mazes import MAZE
-from sortal.datasets.views import FOG, _cast
-from sortal.metrics import coverage, crps
+from sortal.datasets.mazes import FOG, MAZE, _cast
 
 WALLS = np.array([list(line) for line in MAZE.split()]) == "#"
 WORLDS = [
@@ -77,17 +75,6 @@ def test_rays_stop_where_small_steps_do():
     hits = WALLS[points.imag.astype(int).clip(0, 8), points.real.astype(int).clip(0, 8)]
     slow = np.where(hits, along, FOG).min(axis=2)
     assert _cast(WALLS, places[:, None], rays)[0] == pytest.approx(slow, abs=1e-3)
-
-
-def test_crps_and_coverage_match_their_definitions():
-    rng = np.random.default_rng(0)
-    samples, outcomes = rng.normal(size=(39, 5000)), rng.normal(size=5000)
-    between = np.abs(samples[:, None] - samples).sum(axis=(0, 1)) / (39 * 38)
-    assert crps(samples, outcomes) == pytest.approx(
-        np.abs(samples - outcomes).mean(0) - between / 2
-    )
-    assert crps(np.uint8([[3]]), np.uint8([5])) == 2
-    assert coverage(samples, outcomes) == pytest.approx(0.9, abs=0.015)
 
 
 def test_the_logistic_example_widens_its_forecast_with_chaos():

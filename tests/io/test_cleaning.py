@@ -37,7 +37,7 @@ def test_headings_as_tools_write_them(text):
     [
         ("5.1,3.5,oak\n4.9,3.0,oak\n6.2,2.9,elm\n", ["0", "1", "2"], 3),
         ("a1,0.5,0.2,0.9\na2,0.1,0.3,0.4\n", ["0", "1", "2", "3"], 2),
-        ("town,2019,2020\nUlm,1,2\nJena,3,4\n", ["town", "2019", "2020"], 2),
+        ("town,2019,2020\nUlm,1500,2500\nJena,3,4\n", ["town", "2019", "2020"], 2),
         ("1.0e+00 2.5e-01\n3 4\n5 6\n", ["0", "1"], 3),
         ("text\nHello, it broke\nHi, thanks\nWell, yes\n", ["text"], 3),
     ],
@@ -48,7 +48,7 @@ def test_data_is_not_taken_for_a_heading(text, columns, n_rows):
     assert (table.columns, len(table)) == (columns, n_rows)
 
 
-@pytest.mark.parametrize("units", ["unit,(kg),cm", ",$,-", ",years,m/s", ",[a.u.],°C"])
+@pytest.mark.parametrize("units", ["unit,(kg),cm", ",$,-", ",years,m/s", ",[a.u.],°C", ",-,-"])
 def test_a_row_of_units_is_no_item(units):
     Path("in.csv").write_text(f"name,mass,height\n{units}\na,1,2\nb,3,5\nc,4,4\n")
     with pytest.warns(DataWarning, match="row of units"):
@@ -62,6 +62,8 @@ def test_a_row_of_units_is_no_item(units):
         ",pending,refused",
         "North,(none),(none)",
         "Sam,m,s",
+        "-,-,-",
+        ",n/a,n/a",
         ",(blank),(blank)",
     ],
 )

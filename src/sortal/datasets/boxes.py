@@ -40,8 +40,17 @@ class Box(Arena):
 
 
 class Tunnels(Box):
-    """Three corridors, parted by walls at y = ±1/3. An observation is (x, y).
+    """An `Arena` of three corridors in the box [−1, 1]², parted by walls at y = ±1/3.
 
+    An observation is (x, y). A walk takes Gaussian steps with σ 0.05, but none into a wall.
+
+    Attributes
+    ----------
+    stride : float
+        The longest feasible step of a plan, 0.4.
+
+    Examples
+    --------
     >>> Tunnels().distance([0, 0], [[0.3, 0], [0, 0.4]])
     array([0.3, inf])
     """
@@ -58,10 +67,23 @@ class Tunnels(Box):
 
 @dataclass(frozen=True)
 class DoorKey(Box):
-    """A wall at y = 0 has a door, |x| < 0.2, that opens to the key found near (0.7, 0.7).
+    """An `Arena` of two rooms in the box [−1, 1]², with a locked door and a key.
 
-    An observation is (x, y, 0), or (x, y, `flag`) with the key. Half the walks start with it.
+    The wall at y = 0 has a door, |x| < 0.2, that opens to the key found near (0.7, 0.7). An
+    observation is (x, y, 0), or (x, y, `flag`) with the key. Half the walks start with it.
 
+    Parameters
+    ----------
+    flag : float, default=1.0
+        The third value of an observation when the key is held. A small one is easy to miss.
+
+    Attributes
+    ----------
+    stride : float
+        The longest feasible step of a plan, 0.4.
+
+    Examples
+    --------
     >>> DoorKey().distance([0, 0.1, 1], [[0, -0.2, 1], [0, 0.1, 0]]).round(2)
     array([0.3, inf])
     """

@@ -18,11 +18,36 @@ MAX_CELLS = 1_000_000
 
 
 class GridMaze(Arena):
-    """`#` is a wall, `.` the floor, and `S` and `G` are a start and a goal.
+    """An `Arena` of square cells, drawn as text.
 
-    `>`, `<`, `^` and `v` are one-way doors: nothing enters or leaves one against its arrow. An
-    observation is (row, column), and a move goes to one of four neighbours.
+    An observation is (row, column), and a move goes to one of four neighbours.
 
+    Parameters
+    ----------
+    text : str
+        A line for each row. `#` is a wall, `.` the floor, and `S` and `G` are a start and a
+        goal. `>`, `<`, `^` and `v` are one-way doors: nothing enters or leaves one against
+        its arrow.
+
+    Attributes
+    ----------
+    walls : bool ndarray of shape (n_rows, n_columns)
+        Which cells are walls.
+    cells : int ndarray of shape (n_cells, 2)
+        The row and column of every other cell, in reading order.
+    start, goal : int ndarray of shape (2,), or None
+        The cells marked `S` and `G`.
+    stride : int
+        The longest feasible step of a plan, 2 moves.
+
+    Raises
+    ------
+    InputError
+        If the rows differ in length or have another mark, or the maze has no floor or over
+        a million cells.
+
+    Examples
+    --------
     >>> maze = GridMaze("S.>.G")
     >>> maze.distance([maze.start, maze.goal], [maze.goal, maze.start])
     array([ 4., inf])
@@ -64,7 +89,13 @@ class GridMaze(Arena):
         return ways
 
     def regions(self) -> Ints:
-        """Number the sets of cells that all reach each other, in reading order. Walls are −1."""
+        """Number the strongly connected components: the sets of cells that all reach each other.
+
+        Returns
+        -------
+        regions : int ndarray of shape (n_rows, n_columns)
+            Numbered in reading order. Walls are −1.
+        """
         labels = connected_components(self._graph, connection="strong")[1]
         regions = np.full(self.walls.shape, -1)
         regions[~self.walls] = np.unique(labels, return_index=True)[1].argsort().argsort()[labels]

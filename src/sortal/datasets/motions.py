@@ -15,10 +15,32 @@ JOLT, NOISE = 0.03, 0.2  # standard deviations: of a step's push, and of a measu
 
 
 def oscillator(n: int = 2000, n_steps: int = 200, random_state: int = 0) -> tuple[Floats, Floats]:
-    """Return noisy positions `(n, n_steps, 1)`, and the true position, velocity and frequency.
+    """Simulate noisy measurements of harmonic oscillators.
 
     Position and velocity start from N(0, 1). Each step turns them by the run's own frequency,
     uniform from 0.1 to 0.5, and pushes each by N(0, 0.03²). A measurement adds N(0, 0.2²).
+
+    Parameters
+    ----------
+    n : int, default=2000
+        The number of sequences.
+    n_steps : int, default=200
+        The length of each.
+    random_state : int, default=0
+        The seed.
+
+    Returns
+    -------
+    observations : ndarray of shape (n, n_steps, 1)
+        The measured positions.
+    states : ndarray of shape (n, n_steps, 3)
+        The true position, velocity and frequency.
+
+    Examples
+    --------
+    >>> observations, states = oscillator(4, 10)
+    >>> observations.shape, states.shape
+    ((4, 10, 1), (4, 10, 3))
     """
     rng = np.random.default_rng(random_state)
     frequency = rng.uniform(*FREQUENCIES, (n, 1))
@@ -33,8 +55,33 @@ def oscillator(n: int = 2000, n_steps: int = 200, random_state: int = 0) -> tupl
 def logistic_map(
     a: ArrayLike, n_steps: int = 100, noise: float = 0.01, random_state: int = 0
 ) -> tuple[Floats, Floats]:
-    """Return a noisy and a true orbit of x → a·x·(1 − x), `(len(a), n_steps, 1)`, for each `a`.
+    """Simulate an orbit of x → a·x·(1 − x) for each `a`, from a random start.
 
+    Parameters
+    ----------
+    a : float or array-like of shape (n,)
+        The growth rates, from 0 to 4. Most orbits are chaotic above 3.57.
+    n_steps : int, default=100
+        The length of each orbit.
+    noise : float, default=0.01
+        The standard deviation of a measurement's error.
+    random_state : int, default=0
+        The seed.
+
+    Returns
+    -------
+    observations : ndarray of shape (n, n_steps, 1)
+        The measured orbits.
+    states : ndarray of shape (n, n_steps, 1)
+        The true orbits.
+
+    Raises
+    ------
+    InputError
+        If a rate is not from 0 to 4.
+
+    Examples
+    --------
     >>> logistic_map([2.0], n_steps=30)[1][0, -1].round(6)
     array([0.5])
     """
@@ -51,11 +98,27 @@ def logistic_map(
 def sliding_digits(
     n: int = 5000, n_steps: int = 20, images: ArrayLike | None = None, random_state: int = 0
 ) -> tuple[NDArray[Any], Ints]:
-    """Return frames of one image sliding left or right a pixel a step, around the frame's edge.
+    """Make frames of one image that slides left or right a pixel a step, and wraps around.
 
-    A state is the image's row in `images`, its shift and its direction. By default the images are
-    those of `digits`, enlarged to 16 × 16 in a frame of 16 × 24.
+    Parameters
+    ----------
+    n : int, default=5000
+        The number of sequences.
+    n_steps : int, default=20
+        The length of each.
+    images : array-like of shape (n_images, height, width), default=None
+        By default those of `digits`, enlarged to 16 × 16 in a frame of 16 × 24.
+    random_state : int, default=0
+        The seed.
 
+    Returns
+    -------
+    frames : ndarray of shape (n, n_steps, height, width)
+    states : int ndarray of shape (n, n_steps, 3)
+        The image's row in `images`, its shift, and its direction, −1 or 1.
+
+    Examples
+    --------
     >>> frames, states = sliding_digits(5)
     >>> frames.shape, states.shape
     ((5, 20, 16, 24), (5, 20, 3))

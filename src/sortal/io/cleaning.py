@@ -129,10 +129,12 @@ def _heading(top: pl.DataFrame) -> list[str] | None:
 
 
 def _is_like_the_rest(top: pl.DataFrame) -> bool:
-    """Whether the first row has numbers, each about as large as those below it."""
+    """Whether the first row has numbers of about the size of those below, not years or 1, 2, 3."""
     columns = (parse_numbers(filled(cells), ".").abs() for cells in top[:, :12])
-    sizes = [(c[0], c[1:].drop_nulls().to_list()) for c in columns if c[0] and c.count() > 1]
-    return bool(sizes) and all(min(rest) / 3 <= first <= 3 * max(rest) for first, rest in sizes)
+    below = [(c[0], c[1:].drop_nulls().to_list()) for c in columns if c[0] and c.count() > 1]
+    if all(first == place or 1900 < first < 2100 for place, (first, _) in enumerate(below, 1)):
+        return False
+    return all(min(rest) / 3 <= first <= 3 * max(rest) for first, rest in below)
 
 
 def _unnamed(place: int) -> str:
@@ -150,11 +152,12 @@ def _check_overflow(table: pl.DataFrame, names: list[str]) -> None:
 
 def _without_units(table: pl.DataFrame) -> pl.DataFrame:
     """A line of units has no numbers and no name of its own, and stands over columns of numbers."""
-    first, rest = filled(pl.Series(table.row(0))), table[1:TOP]
+    first, rest = pl.Series(table.row(0)).str.strip_chars(), table[1:TOP]
     if len(rest) < 3 or parse_numbers(first, ".").count():
         return table
-    places = first.is_not_null().arg_true()[:TOP]
-    units = [place for place in places if UNIT.fullmatch(first[place])]
+    is_dash = (first == "-") & (first[0] != "-")  # for no unit, unless the row is all gaps
+    places = (filled(first).is_not_null() | is_dash).arg_true()[:TOP]
+    units = [place for place in places if is_dash[place] or UNIT.fullmatch(first[place])]
     if 2 * len(units) <= len(places) or (0 in places and 0 not in units):
         return table
     if all(_has_words(rest[:, place]) or filled(rest[:, place]).count() < 3 for place in units):

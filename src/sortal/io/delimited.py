@@ -32,8 +32,8 @@ def read_delimited(text: str) -> pl.DataFrame:
     dialect = _find_dialect(text)
     rows = _rows(text, dialect)
     top = list(islice(rows, SAMPLE))
-    if _has_row_names([row for row in top if row], text, dialect["delimiter"]):
-        top[0].insert(0, "")
+    if _has_row_names(written := [row for row in top if row], text, dialect["delimiter"]):
+        written[0].insert(0, "")
         if not text.startswith('"'):
             warn("Read the first column as row names, since the heading is one name short.")
     return collect(chain(top, rows))
@@ -45,12 +45,12 @@ def looks_like_table(lines: list[str]) -> bool:
         return False
     heading, *rows = first
     is_numbered = all(re.match(rf'("?){n}\1\s', row) for n, row in enumerate(rows, 1))
-    widths = {len(cells) for cells in csv.reader((row[:9999] for row in rows), delimiter=" ")}
+    n_names, *widths = (len(re.findall(r'"[^"]*"|\S+', line)) for line in first)
     return bool(
         all("\t" in line for line in first)
         or all(map(NUMBERS.fullmatch, rows))
         or QUOTED_HEADING.fullmatch(heading)
-        or ((is_numbered or heading.startswith('"')) and widths == {heading.count(" ") + 2})
+        or ((is_numbered or heading.startswith('"')) and set(widths) == {n_names + 1})
     )
 
 
@@ -125,12 +125,12 @@ def _has_row_names(top: list[list[str]], text: str, separator: str) -> bool:
     """Whether the heading leaves out the name of a first column of ids, as R's does."""
     if len(top) < 2 or any(len(row) != len(top[0]) + 1 for row in top[1:]):
         return False
-    heading, first, *rest = top
+    heading, *rows = top
     if len(heading) == 1:  # more often a title, or the name of numbers with decimal commas
         return separator == " " or bool(re.match(r'.*\n("1"|1\t)', text))
     has_numbers = [any(re.fullmatch(r"[-+\d.,]+", cell) for cell in row) for row in top[:3]]
     return (
         has_numbers not in ([False, False, True], [True] * 3)  # a title and a heading, or all data
-        and len({row[0] for row in [first, *rest]}) == len(top) - 1
-        and any(row[-1] for row in [first, *rest])  # or each line ends with a separator
+        and len({row[0] for row in rows}) == len(rows)
+        and any(row[-1] for row in rows)  # or each line ends with a separator
     )

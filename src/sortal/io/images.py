@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image, ImageOps, ImageStat, UnidentifiedImageError
 
+from sortal._utils.chunks import slices
 from sortal._utils.messages import first_line
 from sortal._utils.types import File
 from sortal.exceptions import InputError
@@ -50,8 +51,7 @@ def for_each(
         return None
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for start in range(0, len(rows), BATCH):
-            batch = rows[start : start + BATCH]
+        for batch in (rows[span] for span in slices(len(rows), BATCH)):
             with warnings.catch_warnings(action="ignore"):  # of large images and damaged EXIF
                 results = zip(batch, list(pool.map(attempt, batch)), strict=True)
             if done := {row: result for row, result in results if result is not None}:
@@ -60,12 +60,10 @@ def for_each(
 
 def fingerprints(files: Sequence[File], skipped: dict[int, str]) -> list[bytes]:
     """Hash each file's content. One that cannot be read gets an empty hash."""
-    hashes: dict[int, bytes] = {}
-    for batch in for_each(
-        lambda file: hashlib.sha256(_read(file)).digest(), files, range(len(files)), skipped
-    ):
-        hashes |= batch
-    return [hashes.get(row, b"") for row in range(len(files))]
+    rows = range(len(files))
+    batches = for_each(lambda file: hashlib.sha256(_read(file)).digest(), files, rows, skipped)
+    hashes = {row: digest for batch in batches for row, digest in batch.items()}
+    return [hashes.get(row, b"") for row in rows]
 
 
 def decode(file: File, side: int) -> Image.Image:

@@ -76,7 +76,8 @@ class _Store:
 
     def get(self, keys: list[int]) -> dict[int, bytes]:
         """Return the newest record of each key that has one."""
-        records, wanted = {}, np.sort(np.array(keys, np.uint64))
+        records: dict[int, bytes] = {}
+        wanted = np.sort(np.array(keys, np.uint64))
         if keys and not self.is_off:
             with self._guarded():
                 for name, length in self._segments(self.recipe).items():

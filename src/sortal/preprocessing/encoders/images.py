@@ -111,7 +111,7 @@ class EmbeddingReader(ImageReader):
         with self.source.opened() as folder:
             settings = read_settings(folder / "preprocessor_config.json")
         side, network = _side(settings), None
-        mean, spread = (
+        mean, std = (
             255 * torch.tensor(settings.get(key, [0.5]), device=runtime.device)[:, None, None]
             for key in ("image_mean", "image_std")
         )
@@ -119,18 +119,14 @@ class EmbeddingReader(ImageReader):
         def square(file: File) -> NDArray[np.uint8]:
             return np.asarray(ImageOps.fit(decode(file, side), (side, side)))
 
-        bar = tqdm(
-            None, "Encoding photos", len(rows), False, unit="file", disable=not runtime.verbose
-        )
-        with bar:
+        with tqdm(None, "Encoding photos", len(rows), False, disable=not runtime.verbose) as bar:
             for pictures in for_each(square, files, rows, skipped):
                 if network is None:  # not before: all that the cache lacks may be unreadable
                     with self.source.opened() as folder:
                         network = load_network(folder, runtime.device, "pixel_values")
                 pixels = torch.from_numpy(np.stack(list(pictures.values()))).to(runtime.device)
-                batches = ((pixels.permute(0, 3, 1, 2) - mean) / spread).split(
-                    BATCH[pixels.device.type]
-                )
+                scaled = (pixels.permute(0, 3, 1, 2) - mean) / std
+                batches = scaled.split(BATCH[pixels.device.type])
                 yield pack(list(pictures), torch.cat([_run(network, batch) for batch in batches]))
                 bar.update(len(pictures))
 
@@ -176,9 +172,8 @@ class PixelReader(ImageReader):
         skipped: dict[int, str] = {}
         batches = for_each(shrink, files, range(len(files)), skipped)
         each = (picture for batch in batches for picture in batch.values())
-        pictures = list(
-            tqdm(each, "Reading photos", len(files), False, disable=not runtime.verbose)
-        )
+        bar = tqdm(each, "Reading photos", len(files), False, disable=not runtime.verbose)
+        pictures = list(bar)
         _require_some(files, skipped)
         return np.stack(pictures), dict(sorted(skipped.items()))
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from sortal._utils.messages import first_line
+from sortal._utils.messages import first_line, in_command
 from sortal._utils.types import Floats
 from sortal.exceptions import EncoderError, InputError
 from sortal.nn.training import uses_bfloat16
@@ -132,8 +132,8 @@ def _explained(name: str, offline_choice: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub, tokenizers and transformers each raise their own kinds
+        choice = in_command(f"--encoder {offline_choice}", f"encoder={offline_choice!r}")
         raise EncoderError(
             f"The encoder {name} cannot be had ({first_line(error)}). Check the name and the "
-            f"connection, give a folder that holds it, or fit offline with --encoder "
-            f"{offline_choice} (encoder={offline_choice!r} in Python)."
+            f"connection, give a folder that holds it, or fit offline with {choice}."
         ) from error

@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from sortal._utils.chunks import slices
 from sortal._utils.messages import warn
 from sortal._utils.types import Floats
 from sortal.exceptions import InputError
@@ -67,34 +68,27 @@ class SentenceEncoder:
             tokenizer, pool = _read_tokenizer(folder, network.config), _read_pooling(folder)
         rows = sorted(rows, key=lambda row: len(texts[row]))
         budget = BATCH_TOKENS[runtime.device.type]
-        bar = tqdm(
-            None, "Encoding texts", len(rows), False, unit="text", disable=not runtime.verbose
-        )
-        with bar:
-            for start in range(0, len(rows), CHUNK):
-                chunk = rows[start : start + CHUNK]
-                for batch, tokens in _batches(
-                    tokenizer, {row: texts[row] for row in chunk}, budget
-                ):
-                    with torch.inference_mode():
-                        states = network(input_ids=tokens.to(runtime.device)).last_hidden_state
-                    yield pack(batch, pool(states.float()))
-                    bar.update(len(batch))
+        with tqdm(None, "Encoding texts", len(rows), False, disable=not runtime.verbose) as bar:
+            for batch, tokens in _batches(tokenizer, texts, rows, budget):
+                with torch.inference_mode():
+                    states = network(input_ids=tokens.to(runtime.device)).last_hidden_state
+                yield pack(batch, pool(states.float()))
+                bar.update(len(batch))
 
 
 def _batches(
-    tokenizer: Tokenizer, texts: dict[int, str], budget: int
+    tokenizer: Tokenizer, texts: list[str], rows: list[int], budget: int
 ) -> Iterator[tuple[list[int], Tensor]]:
     """Yield rows whose texts have equally many tokens, and those tokens."""
-    by_length: dict[int, dict[int, list[int]]] = defaultdict(dict)
-    for row, text in zip(texts, tokenizer.encode_batch_fast(list(texts.values())), strict=True):
-        tokens = text.ids or [0]
-        by_length[len(tokens)][row] = tokens
-    for length, group in by_length.items():
-        rows, size = list(group), max(1, budget // length)
-        for start in range(0, len(rows), size):
-            batch = rows[start : start + size]
-            yield batch, torch.tensor([group[row] for row in batch])
+    for span in slices(len(rows), CHUNK):
+        encoded = tokenizer.encode_batch_fast([texts[row] for row in rows[span]])
+        by_length = defaultdict(list)
+        for row, encoding in zip(rows[span], encoded, strict=True):
+            tokens = encoding.ids or [0]
+            by_length[len(tokens)].append((row, tokens))
+        for length, group in by_length.items():
+            for batch in (group[part] for part in slices(len(group), max(1, budget // length))):
+                yield [row for row, _ in batch], torch.tensor([tokens for _, tokens in batch])
 
 
 def _read_tokenizer(folder: Path, config: Any) -> Tokenizer:

@@ -25,7 +25,7 @@ SAMPLE = 100_000
 @stored("tfidf")
 @dataclass(frozen=True)
 class Tfidf:
-    """Weighs each word by its rarity, then keeps the leading directions."""
+    """Weighs each word by its inverse document frequency, `rarity`, then projects by LSA."""
 
     words: NDArray[Any]
     rarity: Floats

@@ -36,7 +36,6 @@ def webps(pictures: list[File] | NDArray[Any], rows: Ints) -> list[bytes | None]
 
 def _webp(image: Image.Image) -> bytes:
     image.thumbnail((THUMBNAIL, THUMBNAIL))
-    image.save(
-        content := io.BytesIO(), "WEBP", quality=90 if max(image.size) < 48 else 65, method=2
-    )
+    content, quality = io.BytesIO(), 90 if max(image.size) < 48 else 65
+    image.save(content, "WEBP", quality=quality, method=2)
     return content.getvalue()
