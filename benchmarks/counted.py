@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sortal.plan.roadmap import shortest_way
+from sortal.plan.roadmap import shortest_path
 
 SPECTRAL_SAMPLE = 8000
 
@@ -31,16 +31,16 @@ class Counted:
         np.fill_diagonal(counts, 0)
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
         self.costs = (shares >= self.least) * (1e-6 - np.log(shares.clip(1e-9)))
-        self.stops = np.zeros((self.size, seen.shape[1]))
+        self.waypoints = np.zeros((self.size, seen.shape[1]))
         for label in np.unique(labels):
             own = seen[labels == label]
-            self.stops[label] = own[np.square(own - own.mean(axis=0)).sum(axis=1).argmin()]
+            self.waypoints[label] = own[np.square(own - own.mean(axis=0)).sum(axis=1).argmin()]
         return self
 
     def plan(self, start, goal):
         ends = self.clusterer.predict(np.array([start, goal], np.float64))
-        way = shortest_way(self.costs, *ends)
-        return None if way is None else self.stops[way]
+        path = shortest_path(self.costs, *ends)
+        return None if path is None else self.waypoints[path]
 
     def _cluster(self, seen, size):
         if self.method != "spectral":

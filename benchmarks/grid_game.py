@@ -13,8 +13,8 @@ from common import arguments, print_table, timed
 
 from sortal import TDVAE, datasets
 from sortal.forecast.codecs import FrameCodec
-from sortal.forecast.gaussians import GaussianHead
-from sortal.forecast.training import TDVAEConfig, build, describe_update
+from sortal.forecast.networks import GaussianHead
+from sortal.forecast.training import TDVAEConfig, build_network, build_update
 from sortal.forecast.windows import Windows
 from sortal.nn.training import Trainer
 
@@ -40,30 +40,30 @@ def filtering(network, filtering_head, summaries, generator):
 
 def baseline(encode, training, test, seed):
     trainer, recordings = Trainer(seed, "cpu"), TDVAE().read(training, fitting=True)
-    form = FrameCodec.fit(recordings, trainer.rng)
-    windows = Windows.over(recordings, form, None, 1)
-    recipe = replace(TDVAEConfig.suiting(windows), n_steps=N_STEPS)
-    network, size = build(windows, recipe, trainer), recipe.state_size
-    head = GaussianHead(size + 2 * recipe.belief_size, recipe.width, size, 2, gain=0.5)
+    codec = FrameCodec.fit(recordings, trainer.rng)
+    windows = Windows.encode(recordings, codec, None, 1)
+    config = replace(TDVAEConfig.suiting(windows), n_steps=N_STEPS)
+    network, size = build_network(windows, config, trainer), config.state_size
+    head = GaussianHead(size + 2 * config.belief_size, config.width, size, 2, gain=0.5)
     parts = torch.nn.ModuleList([network, trainer.start(head)])
 
     def prepare(games):
         steps = np.vstack(games)
-        inputs = form.encode(steps, np.ones(len(steps), bool))
-        arrays = inputs, form.targets(steps, inputs)[0]
+        inputs = codec.encode(steps, np.ones(len(steps), bool))
+        arrays = inputs, codec.targets(steps, inputs)[0]
         return [trainer.tensor(array).unflatten(0, games.shape[:2]) for array in arrays]
 
     def terms(batch):
         inputs, targets = batch
         summaries = network.believe(inputs)[0].transpose(0, 1).float()
-        states, certainty = encode(network, head, summaries, trainer.generator)
-        fits = form.log_likelihood(network.emit(states[1:]), targets.transpose(0, 1)[1:])
-        surprise = certainty[1:] - network.jump(states[:-1], ONE).log_density(states[1:])
-        return {"decoding": -fits.mean(), "step": surprise.mean()}
+        states, log_posterior = encode(network, head, summaries, trainer.generator)
+        fits = codec.log_likelihood(network.emit(states[1:]), targets.transpose(0, 1)[1:])
+        log_ratio = log_posterior[1:] - network.jump(states[:-1], ONE).log_density(states[1:])
+        return {"decoding": -fits.mean(), "step": log_ratio.mean()}
 
-    n_games = round(recipe.batch.n_neighbours / (training.shape[1] - 1))
+    n_games = round(config.batch.n_adjacent / (training.shape[1] - 1))
     batches = (prepare(trainer.rng.choice(training, n_games)) for _ in repeat(None))
-    trainer.train([describe_update(parts, terms, recipe)], batches, N_STEPS, "")
+    trainer.train([build_update(parts, terms, config)], batches, N_STEPS, "")
     with torch.no_grad():
         return float(sum(terms(prepare(test)).values()))
 

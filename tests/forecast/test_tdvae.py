@@ -15,7 +15,8 @@ from sklearn.utils import estimator_checks
 
 import sortal
 from sortal import TDVAE, datasets
-from sortal.forecast import objective
+from sortal.forecast import training
+from sortal.forecast.model import StateSpaceModel
 from sortal.metrics import coverage, crps
 from sortal.persistence import checkpoints
 
@@ -91,7 +92,7 @@ def test_seeds_saving_and_global_state(case):
 def test_a_belief_depends_only_on_its_own_past(case, monkeypatch):
     model, X = case
     whole = model.transform(X)
-    monkeypatch.setattr("sortal.forecast.model.BLOCK_VALUES", 6000)  # long runs now come in pieces
+    monkeypatch.setattr(StateSpaceModel, "_chunk_rows", 11)  # long runs now come in pieces
     for run, beliefs in enumerate(model.transform([X[0, :5], X[1], X[2, :1], X[3, :5]])):
         assert beliefs == pytest.approx(whole[run, : len(beliefs)], abs=1e-4)
 
@@ -137,7 +138,7 @@ def test_the_score_rises_toward_the_true_likelihood(learned, monkeypatch):
     assert learned.score(X, n_draws=1) < learned.score(X) < true + 0.01
     assert learned.score(X) > true - 0.15
     whole = learned.score(X[:10])
-    monkeypatch.setattr("sortal.forecast.model.BLOCK_VALUES", 6000)
+    monkeypatch.setattr(StateSpaceModel, "_chunk_rows", 11)
     assert learned.score(X[:10]) == pytest.approx(whole, abs=0.05)
 
 
@@ -212,7 +213,7 @@ def test_a_table_of_quantiles_keeps_names_and_times(learned):
 
 
 def test_a_stopped_fit_goes_on_to_the_same_end(monkeypatch):
-    X, terms, calls = decaying(6, 24), objective.terms, []
+    X, terms, calls = decaying(6, 24), training.loss_terms, []
 
     def stop_once(*arguments):
         calls.append(1)
@@ -222,7 +223,7 @@ def test_a_stopped_fit_goes_on_to_the_same_end(monkeypatch):
 
     whole = TDVAE(n_steps=5).fit(X)
     monkeypatch.setattr(checkpoints, "SAVE_EVERY", 0)
-    monkeypatch.setattr(objective, "terms", stop_once)
+    monkeypatch.setattr(training, "loss_terms", stop_once)
     with pytest.raises(KeyboardInterrupt):
         clone(whole).fit(X, checkpoint="kept")
     assert np.array_equal(clone(whole).fit(X, checkpoint="kept").transform(X), whole.transform(X))

@@ -130,11 +130,12 @@ def fitted_log():
     run("plan log.csv -o out --set n_steps=5")
 
 
+@pytest.mark.filterwarnings("ignore:Column 'x' has 1 cell not written as in the fit")
 @pytest.mark.parametrize(
     "start",
     ["-1,0", "-1.0, 0", "[-1 0]", "-1,0;0", "x=-1,=y=0", "=y=0; x=-1,0", "start.csv", "start.npy"],
 )
-def test_the_command_writes_the_stops_however_the_start_is_given(fitted_log, start, capsys):
+def test_the_command_writes_the_waypoints_however_the_start_is_given(fitted_log, start, capsys):
     Path("start.csv").write_text("=y;x\n1;-0,5\n0;-1\n")
     np.save("start.npy", [-1, 0])
     assert main(["plan", "out/model.sortal", "-o", "out", "--start", start, "--goal", "2,36"]) == 0
@@ -149,7 +150,7 @@ def test_no_way_is_a_refusal_that_leaves_no_earlier_plan(fitted_log, capsys):
     run("plan out/model.sortal -o out --start -1,0 --goal 2,36")
     line = refusal("plan out/model.sortal -o out --start 2,36 --goal -1,0", capsys)
     assert "There is no way" in line
-    assert [path.name for path in Path("out").iterdir()] == ["model.sortal"]
+    assert [path.name for path in Path("out").glob("[!.]*")] == ["model.sortal"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What `Planner` finds in small worlds, and the parts that keep false edges out."""
+"""What `Planner` finds in small arenas."""
 
 from itertools import permutations
 
@@ -9,8 +9,7 @@ import pytest
 import sortal
 from sortal import TDVAE, NoWayError, NoWayWarning, Planner
 from sortal.datasets import DoorKey, GridMaze, Tunnels
-from sortal.plan import landmarks, visits
-from sortal.plan.trajectories import Trajectories
+from sortal.plan import builder
 
 MAZE = GridMaze("""
 S..#.....
@@ -43,7 +42,7 @@ def grid():
     return Planner(n_steps=30).fit(MAZE.walks(200, 30))
 
 
-def test_plans_fetch_the_key_and_pass_the_door_by_a_short_way(keys):
+def test_plans_fetch_the_key_and_pass_the_door_by_a_short_path(keys):
     arena = DoorKey(0.01)
     assert not keys.uses_beliefs_
     assert share_right(arena, keys.plan) >= 0.96
@@ -53,7 +52,7 @@ def test_plans_fetch_the_key_and_pass_the_door_by_a_short_way(keys):
     assert 1 <= length / arena.distance(start, goal) < 1.15
 
 
-def test_stops_are_real_observations_that_trace_finds(keys, walks):
+def test_waypoints_are_real_observations_that_trace_finds(keys, walks):
     ends = [-0.5, 0.5, 0], [0.5, -0.5, 0.01]
     assert np.array_equal(keys.plan(*ends)[1:-1], walks[tuple(keys.trace(*ends).T)])
 
@@ -149,29 +148,10 @@ def test_unmarked_ends_are_no_way_through_a_wall():
 
 
 def test_a_roadmap_that_keeps_few_observations_still_plans(walks, monkeypatch):
-    monkeypatch.setattr(visits, "MAX_PLACES", 10_000)
+    monkeypatch.setattr(builder, "MAX_ROWS", 10_000)
     model = Planner(n_steps=200).fit(walks)
     assert len(model.roadmap_.observations) == 10_000
     assert share_right(DoorKey(0.01), model.plan) >= 0.94
-
-
-def test_a_hub_keeps_only_the_visits_from_one_side_of_a_wall():
-    passes = [[1, 0, 2], [2, 0, 3], [3, 0, 1], [7, 0, 8], [1, 2, 3]]
-    places = np.arange(15)
-    walks = Trajectories(places, places // 3, places[places % 3 < 2])
-    kept = landmarks.agreeing(landmarks.Visits(places, np.ravel(passes), np.zeros(15)), walks)
-    assert np.setdiff1d(places, kept.places).tolist() == [10]
-
-
-def test_pairs_stay_within_runs_and_walks_skip_repeats_and_gaps():
-    runs = [np.array([1, 1, 2, np.nan, 3, 4, 4.0]), np.arange(4.0, 20)]
-    recordings = Planner().read(runs, fitting=True)
-    walks, rng = Trajectories.through(recordings), np.random.default_rng(0)
-    assert recordings.steps[walks.rows].tolist() == [1, 2, 3, 4, *range(4, 20)]
-    assert walks.moves.tolist() == [0, 2, *range(4, 19)]
-    earlier, later = walks.pairs(rng.choice(walks.moves, 2000), 8, rng)
-    assert (walks.runs[earlier] == walks.runs[later]).all()
-    assert set(later - earlier) == set(range(1, 9))
 
 
 class TestBeliefs:

@@ -20,13 +20,13 @@ def quantile_table(
     if not all(0 < quantile < 1 for quantile in quantiles):
         raise InputError(f"Quantiles lie between 0 and 1, such as 0.05; got {list(quantiles)}.")
     levels, columns = np.unique(quantiles), pl.Series(recordings.columns)
-    cuts = np.hstack([np.quantile(block, levels, axis=0, method="weibull") for block in samples])
+    cuts = np.hstack([np.quantile(chunk, levels, axis=0, method="weibull") for chunk in samples])
     cuts = cuts.reshape(len(levels), len(recordings), len(horizons), -1).swapaxes(2, 3)
-    runs, places, ahead = np.indices(cuts.shape[1:]).reshape(3, -1)
+    runs, indices, ahead = np.indices(cuts.shape[1:]).reshape(3, -1)
     return pl.DataFrame(
         {
             "series": recordings.names[runs],
-            "column": columns[places],
+            "column": columns[indices],
             "time": recordings.times(recordings.stops[runs] - 1, horizons[ahead]),
             "horizon": horizons[ahead],
             **{

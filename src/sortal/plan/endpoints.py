@@ -7,20 +7,19 @@ import numpy as np
 import torch
 
 from sortal._utils.messages import listing, quoted
+from sortal._utils.types import Data
 from sortal.exceptions import InputError
+from sortal.io.sequences import holds_frames
 from sortal.preprocessing.base import Runtime
 from sortal.preprocessing.sequences import reading
-from sortal.preprocessing.sequences.data import SequenceData
-from sortal.preprocessing.sequences.frames import holds_frames
-from sortal.preprocessing.sequences.tables import SeriesTableReader
+from sortal.preprocessing.sequences.data import SequenceData, SequenceReader
 
 
-def read_end(given: Any, name: str, reader: reading.Reader) -> SequenceData:
+def read_end(given: Data, name: str, reader: SequenceReader) -> SequenceData:
     """Read one observation, or one run that ends with a whole one."""
+    runtime = Runtime(torch.device("cpu"), False)
     try:
-        history = reading.read(
-            _as_runs(given, reader), None, reader, Runtime(torch.device("cpu"), False)
-        )
+        history = reading.read(_as_runs(given, reader), None, reader, runtime)
     except ValueError as error:
         raise InputError(f"The {name} cannot be read. {error}") from error
     if len(history) > 1:
@@ -30,20 +29,16 @@ def read_end(given: Any, name: str, reader: reading.Reader) -> SequenceData:
     return history
 
 
-def _as_runs(given: Any, reader: reading.Reader) -> Any:
-    if isinstance(given, Path) and not holds_frames(given):
-        return [given]
+def _as_runs(given: Data, reader: SequenceReader) -> Any:
+    if isinstance(given, str | Path):
+        return given if holds_frames(Path(given)) else [Path(given)]
     are_files = isinstance(given, list | tuple) and given and isinstance(given[0], Path)
-    if are_files or isinstance(given, SequenceData | Path | str):
+    if are_files or isinstance(given, SequenceData):
         return given
-    if isinstance(reader, SeriesTableReader):
-        given = reader.values_in(given)
-    steps, shape = np.asanyarray(given), tuple(reader.shape)
+    steps, shape = np.asanyarray(reader.values_in(given)), tuple(reader.shape)
     if shape not in (steps.shape, steps.shape[1:]) and (shape != (1,) or steps.ndim > 1):
         names = (
-            f": {listing(map(quoted, reader.names('value')), 8)}"
-            if isinstance(reader, SeriesTableReader)
-            else ""
+            f": {listing(map(quoted, reader.column_names), 8)}" if reader.kind == "table" else ""
         )
         raise InputError(f"It has shape {steps.shape}, and a step has {shape}{names}.")
     return [steps.reshape(-1, *shape)]

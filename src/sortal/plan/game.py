@@ -11,8 +11,8 @@ from sortal.generate.game import Game, GANConfig, Named, Techniques
 from sortal.generate.latents import Latents
 from sortal.nn.generative import Recogniser
 from sortal.nn.training import Trainer
-from sortal.plan.abstractions import Abstraction
-from sortal.plan.pairs import Pairs, latents, read
+from sortal.plan.generator import PairCodec, recognise
+from sortal.plan.latent_systems import LatentSystem
 
 VECTORS = GANConfig(
     Latents(n_noise=8),
@@ -24,7 +24,6 @@ VECTORS = GANConfig(
     critic_rate=2.0,
     betas=(0.5, 0.99),
 )
-WEIGHTS = {"information": 0.1, "continuity": 0.1, "consistency": 2.0, "balance": 8.0}
 FRAMES = replace(
     VECTORS,
     decoder_sizes=[256],
@@ -33,7 +32,17 @@ FRAMES = replace(
     batch_size=128,
     learning_rate=0.001,
 )
+WEIGHTS = {"information": 0.1, "continuity": 0.1, "consistency": 2.0, "balance": 8.0}
 PIXEL_STEPS = 4_000_000  # large frames get fewer steps
+
+
+def choose_config(pairs: PairCodec, state_size: int) -> GANConfig:
+    """Return the sizes and rates for these observations. G takes noise and two states."""
+    config, sides = VECTORS, pairs.codec.shape[1:]
+    if sides:
+        most = np.clip(PIXEL_STEPS // math.prod(sides), *FRAMES.steps)
+        config = replace(FRAMES, steps=(FRAMES.steps[0], int(most)))
+    return replace(config, latents=replace(config.latents, n_styles=2 * state_size))
 
 
 class CausalGame(Game):
@@ -46,19 +55,17 @@ class CausalGame(Game):
     n_items = 2
     weights = WEIGHTS
 
-    def __init__(self, pairs: Pairs, abstraction: Abstraction, trainer: Trainer) -> None:
-        are_frames, recipe = len(pairs.form.shape) > 1, VECTORS
-        if are_frames:
-            most = np.clip(PIXEL_STEPS // math.prod(pairs.form.shape[1:]), *FRAMES.steps)
-            recipe = replace(FRAMES, steps=(FRAMES.steps[0], int(most)))
-        recipe = replace(recipe, latents=replace(recipe.latents, n_styles=2 * abstraction.size))
-        super().__init__(pairs.form, recipe, Techniques(are_frames, label_smoothing=0.0), trainer)
-        self.pairs, self.abstraction = pairs, trainer.start(abstraction)
-        sizes = recipe.trunk_sizes[:1], [128, abstraction.size]
-        self.q = trainer.start(Recogniser(pairs.form.shape, *sizes))
+    def __init__(
+        self, pairs: PairCodec, system: LatentSystem, config: GANConfig, trainer: Trainer
+    ) -> None:
+        techniques = Techniques(spectral_norm=len(pairs.codec.shape) > 1, label_smoothing=0.0)
+        super().__init__(pairs.codec, config, techniques, trainer)
+        self.pairs, self.system = pairs, trainer.start(system)
+        sizes = config.trunk_sizes[:1], [128, system.size]
+        self.q = trainer.start(Recogniser(pairs.codec.shape, *sizes))
 
     def decoder_side(self) -> list[nn.Parameter]:
-        return [*super().decoder_side(), *self.q.parameters(), *self.abstraction.parameters()]
+        return [*super().decoder_side(), *self.q.parameters(), *self.system.parameters()]
 
     def real_views(self, real: Tensor) -> Named:
         """`real` holds the earlier observations, then the later."""
@@ -67,19 +74,21 @@ class CausalGame(Game):
 
     def made_views(self, n: int) -> Named:
         with torch.autocast(self.generator.device.type, enabled=False):
-            self.step = self.abstraction.draw(self.generator, n // 2)
-        outputs = self.decoder(latents(self.draw_latents(n // 2), self.step.states))
+            self.transitions = self.system.sample(self.generator, n // 2)
+        outputs = self.decoder(
+            torch.cat([self.draw_latents(n // 2), *self.transitions.states], dim=1)
+        )
         self.observations = self.pairs.activate(outputs, self.generator)
         return {"made": self.pairs.join(*self.observations)}
 
     def decoder_terms(self, features: Named) -> Named:
-        made, real = read(self.q, torch.cat([*self.observations, self.real])).chunk(2)
+        made, real = recognise(self.q, torch.cat([*self.observations, self.real])).chunk(2)
         with torch.autocast(real.device.type, enabled=False):
-            log_q = 2 * self.abstraction.log_q(made, self.step.states.flatten(0, 1)).mean()
+            log_q = 2 * self.system.log_q(made, self.transitions.states.flatten(0, 1)).mean()
             terms = {
-                "information": -log_q - self.step.entropy,  # less H(P), a constant
-                "continuity": self.step.continuity,
-                "consistency": -self.abstraction.log_transition(*real.chunk(2)).mean(),
-                "balance": self.abstraction.imbalance(real),
+                "information": -log_q - self.transitions.entropy,  # less H(P), a constant
+                "continuity": self.transitions.continuity,
+                "consistency": -self.system.log_transition(*real.chunk(2)).mean(),
+                "balance": self.system.imbalance(real),
             }
         return super().decoder_terms(features) | terms

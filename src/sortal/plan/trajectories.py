@@ -12,29 +12,28 @@ from sortal.exceptions import InputError
 from sortal.preprocessing.sequences.data import SequenceData
 from sortal.sequence_model import MIN_STEPS
 
-JITTER = 0.15  # of the shorter among the moves that make up most of the way
+JITTER = 0.15  # as a share of the shorter among the moves that cover most of the distance
 
 
 @dataclass(frozen=True)
 class Trajectories:
-    """A choice of the recordings' steps. A *place* counts them from 0, through all runs."""
+    """A subset of the recordings' steps. An *index* counts them from 0, through all runs."""
 
     rows: Ints  # in the recordings
     runs: Ints
-    moves: Ints  # the places from which the system went straight to the next
+    moves: Ints  # the indices from which the system went straight to the next
 
     @classmethod
-    def through(cls, recordings: SequenceData, n_skipped: int = 0) -> Self:
+    def of(cls, recordings: SequenceData, n_skipped: int = 0) -> Self:
         """Leave out steps that lack a value or repeat the last, and the first few of each run."""
         steps = recordings.steps.reshape(len(recordings.steps), -1)
-        ages, everywhere = recordings.ages, np.arange(len(steps))
 
         def is_repeat(rows: Ints) -> Bools:
             return (steps[rows] == steps[rows - 1]).all(axis=1)
 
-        repeats = map_chunks(is_repeat, everywhere, like=steps.shape[1:])
-        is_whole = recordings.are_whole & (ages >= n_skipped)
-        follows = (ages > 0) & np.roll(is_whole, 1)
+        repeats = map_chunks(is_repeat, np.arange(len(steps)), like=steps.shape[1:])
+        is_whole = recordings.are_whole & (recordings.ages >= n_skipped)
+        follows = (recordings.ages > 0) & np.roll(is_whole, 1)
         rows = np.flatnonzero(is_whole & ~(follows & repeats))
         if len(moves := np.flatnonzero(follows[rows[1:]])) < MIN_STEPS:
             raise InputError(
@@ -46,28 +45,31 @@ class Trajectories:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def cut(self, places: Ints) -> Self:
-        """End a run after each of these places."""
-        n_cuts = places.searchsorted(np.arange(len(self)))
-        return type(self)(self.rows, self.runs + n_cuts, np.setdiff1d(self.moves, places))
+    def split_after(self, indices: Ints) -> Self:
+        """End a run after each of these indices."""
+        n_splits = indices.searchsorted(np.arange(len(self)))
+        return type(self)(self.rows, self.runs + n_splits, np.setdiff1d(self.moves, indices))
 
-    def shift(self, places: Ints, gaps: Ints | int) -> Ints:
-        """Return the places so much later, or as near to that as their runs go."""
+    def shift(self, indices: Ints, gaps: Ints | int) -> Ints:
+        """Return the indices so much later, or as near to that as their runs go."""
         firsts, lasts = self._ends
-        return (places + gaps).clip(firsts[places], lasts[places])
+        return (indices + gaps).clip(firsts[indices], lasts[indices])
 
-    def pairs(self, earlier: Ints, longest: int, rng: np.random.Generator) -> Ints:
-        """Return these places and later ones, `(2, n)`. Each doubling of the gap is as likely."""
-        gaps = ((longest + 1) ** rng.random(len(earlier))).astype(np.int64)
+    def sample_pairs(self, n: int, max_gap: int, rng: np.random.Generator) -> Ints:
+        """Return earlier and later indices, `(2, n)`. Each doubling of the gap is as likely."""
+        earlier = rng.choice(self.moves, n)
+        gaps = ((max_gap + 1) ** rng.random(n)).astype(np.int64)
         return np.stack([earlier, self.shift(earlier, gaps)])
 
-    def strides(self, points: Floats) -> Floats:
+    def move_lengths(self, points: Floats) -> Floats:
         """Return the lengths of the moves between these points, but for any jitter at rest."""
         lengths = np.linalg.norm(points[self.moves + 1] - points[self.moves], axis=1)
         weights = lengths.astype(np.float64) + 1e-30
-        return lengths[
-            lengths >= JITTER * np.quantile(lengths, 0.3, method="inverted_cdf", weights=weights)
-        ]
+        short = np.quantile(lengths, 0.3, method="inverted_cdf", weights=weights)
+        return lengths[lengths >= JITTER * short]
+
+    def median_move(self, points: Floats) -> float:
+        return float(np.median(self.move_lengths(points))) or 1.0
 
     @cached_property
     def _ends(self) -> tuple[Ints, Ints]:

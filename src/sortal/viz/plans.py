@@ -30,7 +30,7 @@ def draw_plan(figure: "Figure", model: "BasePlanner", plan: NDArray[Any]) -> "Fi
     if plan.ndim > 2:
         _draw_frames(figure, plan)
         return figure
-    stops, known = (one.reshape(len(one), -1) for one in (plan, model.scenery(MAX_DOTS)))
+    stops, known = (one.reshape(len(one), -1) for one in (plan, model._known_observations(MAX_DOTS)))
     names = column_names(model.reader_)
     shown = min(len(names), MAX_PANELS)
     figure.set_size_inches(11 if shown > 1 else 7, max(5.5, 1.2 * shown))

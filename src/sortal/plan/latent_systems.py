@@ -1,11 +1,11 @@
-"""Causal InfoGAN's abstract states: their prior P, transitions T, reading by Q, and plans."""
+"""Causal InfoGAN's latent systems: the prior P, transitions T, the posterior Q, and paths."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from sortal.nn.losses.densities import gaussian_log_density, standard_divergence
@@ -13,35 +13,35 @@ from sortal.nn.losses.information import marginal_divergence
 from sortal.nn.networks import Perceptron
 from sortal.nn.noise import gumbel, normal, uniform
 from sortal.persistence.tags import stored
-from sortal.plan.roadmap import shortest_way
+from sortal.plan.roadmap import shortest_path
 
-UNLIKELY = 0.1  # of a step, given that the state changes
+MIN_PROBABILITY = 0.1  # of a transition, given that the state changes
 TABLE_RATE = 20.0  # a factor on the table's logits, so that they learn as fast as a network's
 N_ACTIONS = 8
-FEW = 20  # changes of state, which prove little
-FIRST_LOG_SCALE, READING_LOG_SCALE = -1.5, -2.0
+MIN_COUNT = 20  # changes of state; fewer prove little
+FIRST_LOG_SCALE, Q_LOG_SCALE = -1.5, -2.0
 
 
-class Step(NamedTuple):
-    """Draws of s ~ P and s' ~ T(·|s), and what T pays for them."""
+class Transitions(NamedTuple):
+    """Draws of s ~ P and s' ~ T(·|s), and T's penalties."""
 
     states: Tensor  # (2, n, size)
     entropy: Tensor  # of T(·|s), on average
     continuity: Tensor
 
 
-class Abstraction(nn.Module):
+class LatentSystem(nn.Module):
     """Q gives `size` outputs for an observation, and the decoder takes a state of that size."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
         self.size, self.settings = size, {"size": size}
 
-    def draw(self, generator: torch.Generator, n: int, origins: Tensor | None = None) -> Step:
-        """Draw `n` steps, from the prior or from given `origins`."""
+    def sample(self, generator: Generator, n: int, origins: Tensor | None = None) -> Transitions:
+        """Draw `n` transitions, from the prior or from given `origins`."""
         raise NotImplementedError
 
-    def survey(self, outputs: Tensor) -> None:
+    def count_transitions(self, outputs: Tensor) -> None:
         """Take note of Q's outputs for real pairs, `(2, n, size)`."""
 
     def log_q(self, outputs: Tensor, states: Tensor) -> Tensor:
@@ -60,13 +60,13 @@ class Abstraction(nn.Module):
         """s*(o), from Q's outputs."""
         raise NotImplementedError
 
-    def route(self, start: Tensor, goal: Tensor) -> Tensor | None:
-        """Return the states from `start` to `goal`, if there is a way."""
+    def path(self, start: Tensor, goal: Tensor) -> Tensor | None:
+        """Return the states from `start` to `goal`, if there is a path."""
         raise NotImplementedError
 
 
-@stored("continuous")
-class Continuous(Abstraction):
+@stored("continuous-system")
+class ContinuousSystem(LatentSystem):
     """P is uniform on [−1, 1]^size, and T is N(s, diag v(s)). A plan is a straight line."""
 
     def __init__(self, size: int) -> None:
@@ -76,15 +76,16 @@ class Continuous(Abstraction):
     def log_scale(self, states: Tensor) -> Tensor:
         return FIRST_LOG_SCALE + self.spread(states).float()
 
-    def draw(self, generator: torch.Generator, n: int, origins: Tensor | None = None) -> Step:
+    def sample(self, generator: Generator, n: int, origins: Tensor | None = None) -> Transitions:
         states = uniform(generator, n, self.size) if origins is None else origins
         log_scale = self.log_scale(states)
         later = states + log_scale.exp() * normal(generator, n, self.size)
         entropy = (log_scale + math.log(2 * math.pi * math.e) / 2).sum(dim=1).mean()
-        return Step(torch.stack([states, later]), entropy, (4 * log_scale).exp().sum(dim=1).mean())
+        continuity = (4 * log_scale).exp().sum(dim=1).mean()
+        return Transitions(torch.stack([states, later]), entropy, continuity)
 
     def log_q(self, outputs: Tensor, states: Tensor) -> Tensor:
-        return gaussian_log_density(states, outputs, outputs.new_tensor(READING_LOG_SCALE)).sum(-1)
+        return gaussian_log_density(states, outputs, outputs.new_tensor(Q_LOG_SCALE)).sum(-1)
 
     def log_transition(self, before: Tensor, after: Tensor) -> Tensor:
         return gaussian_log_density(after, before, self.log_scale(before)).sum(dim=-1)
@@ -97,13 +98,13 @@ class Continuous(Abstraction):
         return outputs
 
     @torch.no_grad()
-    def route(self, start: Tensor, goal: Tensor) -> Tensor:
+    def path(self, start: Tensor, goal: Tensor) -> Tensor:
         n_steps = ((goal - start) / self.log_scale((start + goal) / 2).exp()).norm()
         return start.lerp(goal, torch.linspace(0, 1, 2 + min(int(n_steps), 100))[:, None])
 
 
-class Discrete(Abstraction):
-    """P is uniform over the rows of `codes`. A plan is Dijkstra's on −log T, by likely steps."""
+class DiscreteSystem(LatentSystem):
+    """P is uniform over the rows of `codes`. A plan is Dijkstra's on −log T, by likely moves."""
 
     codes: Tensor
     counts: Tensor  # of real pairs, by their two states
@@ -113,34 +114,35 @@ class Discrete(Abstraction):
         self.register_buffer("codes", codes, persistent=False)
         self.register_buffer("counts", torch.ones(len(codes), len(codes)))
 
-    def survey(self, outputs: Tensor) -> None:
+    def count_transitions(self, outputs: Tensor) -> None:
         """Count only the pairs that lie deep within their states.
 
-        A state reaches a little way across a thin wall, so T has a step through it that is nearly
+        A state reaches a little way across a thin wall, so T has a move through it that is nearly
         as likely as finding a key. Q is in doubt about just those observations.
         """
         n = len(self.codes)
-        chances, numbers = (outputs @ self.codes.T).softmax(dim=-1).max(dim=-1)
-        usual = torch.zeros(n).scatter_reduce(0, numbers[0], chances[0], "mean", include_self=False)
-        earlier, later = numbers[:, (chances >= usual[numbers] - 0.02).all(dim=0)]
+        confidences, indices = (outputs @ self.codes.T).softmax(dim=-1).max(dim=-1)
+        usual = torch.zeros(n)
+        usual.scatter_reduce_(0, indices[0], confidences[0], "mean", include_self=False)
+        earlier, later = indices[:, (confidences >= usual[indices] - 0.02).all(dim=0)]
         self.counts = torch.bincount(earlier * n + later, minlength=n * n).view(n, n).float()
 
     def log_table(self) -> Tensor:
         """log T, with a row for each state that is left."""
         raise NotImplementedError
 
-    def draw(self, generator: torch.Generator, n: int, origins: Tensor | None = None) -> Step:
+    def sample(self, generator: Generator, n: int, origins: Tensor | None = None) -> Transitions:
         """The next state is drawn whole, and passes gradients as a Gumbel-softmax would."""
         logs, codes = self.log_table(), self.codes
         table = logs.exp()
         earlier = torch.randint(len(codes), (n,), generator=generator, device=codes.device)
-        earlier = earlier if origins is None else self._numbers(origins)
+        earlier = earlier if origins is None else self._indices(origins)
         # Plain indexing would add up its gradients in a different order on each run.
         soft = (logs.index_select(0, earlier) + gumbel(generator, n, len(codes))).softmax(dim=1)
         later = codes[soft.argmax(dim=1)] + (soft - soft.detach()) @ codes
         changes = torch.cdist(codes, codes).square()
         entropy, continuity = ((table * cost).sum(dim=1).mean() for cost in (-logs, changes))
-        return Step(torch.stack([codes[earlier], later]), entropy, continuity)
+        return Transitions(torch.stack([codes[earlier], later]), entropy, continuity)
 
     def log_q(self, outputs: Tensor, states: Tensor) -> Tensor:
         return (outputs * states.detach()).sum(dim=-1) - (outputs @ self.codes.T).logsumexp(dim=-1)
@@ -155,24 +157,25 @@ class Discrete(Abstraction):
 
     def likeliest(self, outputs: Tensor) -> Tensor:
         is_unseen = self.counts.sum(dim=0) + self.counts.sum(dim=1) == 0
-        return self.codes[
-            (outputs @ self.codes.T).masked_fill(is_unseen, -torch.inf).argmax(dim=-1)
-        ]
+        logits = (outputs @ self.codes.T).masked_fill(is_unseen, -torch.inf)
+        return self.codes[logits.argmax(dim=-1)]
 
-    def route(self, start: Tensor, goal: Tensor) -> Tensor | None:
+    def path(self, start: Tensor, goal: Tensor) -> Tensor | None:
         changes = self.counts.clone().fill_diagonal_(0)
-        is_likely = changes >= UNLIKELY * changes.sum(dim=1, keepdim=True).clamp(min=FEW)
+        is_likely = changes >= MIN_PROBABILITY * changes.sum(dim=1, keepdim=True).clamp(
+            min=MIN_COUNT
+        )
         costs = np.where(is_likely, 1e-6 - self.log_table().detach(), 0)
-        way = shortest_way(costs, *self._numbers(torch.stack([start, goal])).tolist())
-        return None if way is None else self.codes[way]
+        path = shortest_path(costs, *self._indices(torch.stack([start, goal])).tolist())
+        return None if path is None else self.codes[path]
 
-    def _numbers(self, states: Tensor) -> Tensor:
+    def _indices(self, states: Tensor) -> Tensor:
         return ((2 * states - 1) @ self.codes.T).argmax(dim=1)
 
 
-@stored("one-hot")
-class OneHot(Discrete):
-    """`size` states, and a table of the chances from each to each."""
+@stored("one-hot-system")
+class OneHotSystem(DiscreteSystem):
+    """`size` states, and a table of transition probabilities."""
 
     def __init__(self, size: int) -> None:
         super().__init__(torch.eye(size))
@@ -182,8 +185,8 @@ class OneHot(Discrete):
         return (TABLE_RATE * self.logits).log_softmax(dim=1)
 
 
-@stored("binary")
-class Binary(Discrete):
+@stored("binary-system")
+class BinarySystem(DiscreteSystem):
     """`size` bits. The next are independent, given these and a random action."""
 
     def __init__(self, size: int) -> None:
