@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
+import sklearn
 import torch
 from matplotlib import pyplot
 from scipy.signal import lfilter
@@ -87,6 +88,19 @@ def test_seeds_saving_and_global_state(case):
     assert not np.array_equal(*(model.rollout(X, [1], 3, None) for _ in range(2)))
     assert torch.equal(states[0], torch.get_rng_state())
     assert states[1] == str(np.random.get_state())  # noqa: NPY002
+
+
+def test_pandas_output_in_scikit_learn_changes_no_answer():
+    def answers():
+        model, X = TDVAE(n_steps=1), decaying(2, 12)
+        flat = model.fit_transform(np.vstack(X), ends=[12, 24])
+        return [flat, model.transform(X), model.forecast(X, [1, 4], 3), model.score(X, n_draws=1)]
+
+    expected = answers()
+    with sklearn.config_context(transform_output="pandas"):
+        found = answers()
+    assert list(map(type, found)) == list(map(type, expected))
+    np.testing.assert_equal(found, expected)
 
 
 def test_a_belief_depends_only_on_its_own_past(case, monkeypatch):
@@ -263,4 +277,27 @@ def test_an_unfitted_model_says_so():
 def test_the_figure_has_a_fan_for_each_run_and_column(learned):
     figure = sortal.plot.forecast(learned, decaying(2, 20), 5)
     assert [len(ax.collections) for ax in figure.axes] == [2] * 4
+    pyplot.close(figure)
+
+
+@pytest.mark.parametrize(
+    ("first", "stride"), [("9999-12-12", 1), ("0001-01-01", 1), ("2024-01-01", 150_000)]
+)
+def test_the_figure_takes_dates_at_the_ends_of_the_calendar(first, stride):
+    days = np.datetime64(first) + stride * np.arange(20)
+    table = pl.DataFrame({"day": days, "sold": decaying(1, 20)[0, :, 1]})
+    figure = sortal.plot.forecast(TDVAE(n_steps=1).fit(table), table, 5)
+    figure.draw_without_rendering()
+    seen, median = figure.axes[0].lines
+    assert (np.diff([*seen.get_xdata(), *median.get_xdata()]) > 0).all()
+    pyplot.close(figure)
+
+
+def test_the_figure_of_frames_has_the_past_and_three_futures_of_each_run():
+    frames = np.random.default_rng(0).random((2, 12, 4, 6))
+    frames[0, -2] = np.nan
+    figure = sortal.plot.forecast(TDVAE(n_steps=1, belief_size=4).fit(frames), frames, 2)
+    (ax,) = figure.axes
+    assert len(ax.images) == 3 + 4 + 2 * 3 * 2
+    assert [label.get_text() for label in ax.get_xticklabels()[-3:]] == ["now", "+1", "+2"]
     pyplot.close(figure)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import sklearn
 import torch
 from matplotlib import pyplot
 from PIL import Image
@@ -81,13 +82,12 @@ def test_seeds_files_and_pickles_give_the_same_plans(case):
     model, X = case
     states = np.random.get_state()[1].copy(), torch.get_rng_state()  # noqa: NPY002
     model.save("model.sortal")
-    for twin in (
-        clone(model).fit(X),
-        sortal.load("model.sortal"),
-        pickle.loads(pickle.dumps(model)),
-    ):
-        assert plans(twin, X) == plans(model, X)
-        assert np.array_equal(twin.transform(X[:2]), model.transform(X[:2]))
+    expected = plans(model, X), model.transform(X[:2])
+    twins = sortal.load("model.sortal"), pickle.loads(pickle.dumps(model))
+    with sklearn.config_context(transform_output="pandas"):  # which must change nothing
+        for twin in (clone(model).fit(X), *twins):
+            assert plans(twin, X) == expected[0]
+            assert np.array_equal(twin.transform(X[:2]), expected[1])
     assert np.array_equal(np.random.get_state()[1], states[0])  # noqa: NPY002
     assert torch.equal(torch.get_rng_state(), states[1])
 
@@ -113,7 +113,8 @@ def test_a_plan_is_drawn(case):
     model, X = case
     figure = sortal.plot.plan(model, X[0, :4])
     assert figure.get_suptitle() == "A plan of 3 steps"
-    assert len(figure.axes) == {2: 1, 3: 3}.get(X.ndim, 4)
+    panels = figure.axes[0].images if X.ndim > 3 else figure.axes
+    assert len(panels) == {2: 1, 3: 3}.get(X.ndim, 4)
     pyplot.close(figure)
 
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sortal._utils.messages import drawable
-from sortal._utils.types import Ints
+from sortal._utils.types import Bytes, Ints
 from sortal.generate.pixels import PixelCodec
 from sortal.preprocessing.sequences.data import SequenceData
 from sortal.viz.samples import COLOURS, as_bytes
@@ -20,20 +20,19 @@ if TYPE_CHECKING:
 MAX_PANELS = 12
 HISTORY, MIN_HISTORY = 4, 60  # horizons of the past in a fan chart, and the fewest steps
 SHOWN_RUNS, SHOWN_FUTURES, SHOWN_PAST, SHOWN_AHEAD = 3, 3, 4, 10  # in a strip
+YEARS = 1000, 9000  # matplotlib's dates end at years 1 and 9999, and an axis has margins
 
 
 def draw_fans(figure: "Figure", recordings: SequenceData, table: pl.DataFrame) -> "Figure":
     """Draw a panel for the first series and columns of a table of quantiles at horizons 1, 2, …."""
-    n_columns = len(recordings.columns)
-    n_panels, size = len(recordings) * n_columns, len(table) // len(recordings) // n_columns
-    shown = min(n_panels, MAX_PANELS)
+    n_panels = len(recordings) * len(recordings.columns)
+    shown, size = min(n_panels, MAX_PANELS), len(table) // n_panels
     across = 1 + (shown > 3) + (shown > 8)
     down = math.ceil(shown / across)
     figure.set_size_inches(4 + 4.5 * across, max(4.4, 0.8 + 2.4 * down))
     for panel in range(shown):
         ax, rows = figure.add_subplot(down, across, panel + 1), table.slice(panel * size, size)
-        _draw_past(ax, recordings, *divmod(panel, n_columns), HISTORY * size)
-        _draw_fan(ax, rows)
+        _draw_fan(ax, recordings, *divmod(panel, len(recordings.columns)), rows)
     key = figure.axes[0].get_legend_handles_labels()
     figure.legend(*key, loc="outside lower center", ncols=6, frameon=False)
     if shown < n_panels:
@@ -49,61 +48,78 @@ def draw_strips(
     horizons: Ints,
 ) -> "Figure":
     """Draw the first runs' last frames, and `futures` `(samples, runs, horizons, ...)`."""
-    ahead = np.unique(np.linspace(0, len(horizons) - 1, SHOWN_AHEAD).round().astype(int))
-    futures = futures[:SHOWN_FUTURES, :SHOWN_RUNS, ahead]
-    (n_futures, n_runs), (height, width) = futures.shape[:2], futures.shape[3:5]
-    margin = max(1, width // 16)
-    down, across = height + margin, width + margin
-    size = n_runs * n_futures * down, (SHOWN_PAST + len(ahead)) * across
-    sheet = np.full((*size, 3), 255, np.uint8)
-
-    def paste(frame: NDArray[Any], row: int, column: int) -> None:
-        pixels = as_bytes(intensities, frame[None].clip(intensities.low, intensities.high))[0]
-        sheet[row * down :, column * across :][:height, :width] = pixels.reshape(height, width, -1)
-
-    for run, stop in enumerate(recordings.stops[:n_runs]):
+    ahead, n_futures = evenly_spaced(len(horizons), SHOWN_AHEAD), min(len(futures), SHOWN_FUTURES)
+    frames = {}
+    for run, stop in enumerate(recordings.stops[:SHOWN_RUNS]):
         for step in range(max(stop - SHOWN_PAST, recordings.starts[run]), stop):
             if recordings.seen[step]:
-                paste(recordings.steps[step], run * n_futures, SHOWN_PAST + step - stop)
-        for future, place in np.ndindex(n_futures, len(ahead)):
-            paste(futures[future, run, place], run * n_futures + future, SHOWN_PAST + place)
-
-    inches = 0.75 / max(down, across)  # for each pixel
-    figure.set_size_inches(1.5 + inches * sheet.shape[1], 0.9 + inches * sheet.shape[0])
-    ax = figure.subplots()
-    ax.imshow(sheet, interpolation="nearest")
+                frames[run * n_futures, SHOWN_PAST + step - stop] = recordings.steps[step]
+        for future, column in np.ndindex(n_futures, len(ahead)):
+            frame = futures[future, run, ahead[column]]
+            frames[run * n_futures + future, SHOWN_PAST + column] = frame
+    images = as_bytes(intensities, np.clip([*frames.values()], intensities.low, intensities.high))
+    ax = draw_frames(figure, images, list(frames), inches=0.75)
     labels = [*map(str, range(1 - SHOWN_PAST, 0)), "now", *(f"+{one}" for one in horizons[ahead])]
-    ax.set_xticks(np.arange(len(labels)) * across + (width - 1) / 2, labels)
-    names = [drawable(name, 16) for name in recordings.names[:n_runs]]
-    ax.set_yticks(np.arange(n_runs) * n_futures * down + (height - 1) / 2, names)
-    ax.set(frame_on=False, title="The last frames of each run, and samples of those ahead")
-    ax.tick_params(length=0)
+    names = [drawable(name, 16) for name in recordings.names[:SHOWN_RUNS]]
+    ax.set_xticks(range(len(labels)), labels)
+    ax.set_yticks(n_futures * np.arange(len(names)), names)
+    ax.set_title("The last frames of each run, and samples of those ahead")
     return figure
 
 
-def _draw_past(ax: "Axes", recordings: SequenceData, run: int, column: int, n_steps: int) -> None:
-    stop = recordings.stops[run]
-    steps = np.arange(max(stop - max(n_steps, MIN_HISTORY), recordings.starts[run]), stop)
-    times, past = recordings.times(steps), recordings.steps[steps].reshape(len(steps), -1)
-    ax.plot(times.to_numpy(), past[:, column], ".-", color="#333", lw=1, ms=2, label="seen")
+def draw_frames(figure: "Figure", images: Bytes, cells: ArrayLike, inches: float) -> "Axes":
+    """Fill a figure with a grid of images. Each is centred on its cell, a row and a column."""
+    (rows, columns), (height, width) = np.transpose(cells), images.shape[1:3]
+    ax, down, across = figure.subplots(), rows.max() + 1, columns.max() + 1
+    for image, row, column in zip(images, rows, columns, strict=True):
+        extent = column - 0.47, column + 0.47, row + 0.47, row - 0.47
+        ax.imshow(image, "grey", vmin=0, vmax=255, interpolation="nearest", extent=extent)
+    ax.set(xlim=(-0.5, across - 0.5), ylim=(down - 0.5, -0.5), aspect=height / width)
+    ax.set(xticks=[], yticks=[], frame_on=False)
+    ax.tick_params(length=0)
+    scale = inches / max(height, width)
+    figure.set_size_inches(1.5 + scale * width * across, 0.9 + scale * height * down)
+    return ax
+
+
+def evenly_spaced(n: int, most: int) -> Ints:
+    """Return at most so many of `n` indices, the first and the last among them."""
+    return np.unique(np.linspace(0, n - 1, most).round().astype(int))
+
+
+def _draw_fan(
+    ax: "Axes", recordings: SequenceData, run: int, column: int, rows: pl.DataFrame
+) -> None:
+    """Draw one column of one run: its last steps, and the quantiles in `rows`."""
+    stop, colour = recordings.stops[run], COLOURS["generated"]
+    steps = np.arange(recordings.starts[run], stop)[-max(HISTORY * len(rows), MIN_HISTORY) :]
+    times = _axis_values(np.append(recordings.times(steps), rows["time"]))
+    (past, ahead), seen = np.split(times, [len(steps)]), recordings.steps[steps]
+    ax.plot(past, seen.reshape(len(steps), -1)[:, column], ".-", c="#333", lw=1, ms=2, label="seen")
+
+    cuts = {f"{float(cut.name[1:]):g}%": cut for cut in rows.select("^q.*$")}
+    names, n_bands = list(cuts), len(cuts) // 2
+    for depth, (low, high) in enumerate(zip(names[:n_bands], names[::-1], strict=False)):
+        band: dict[str, Any] = {"alpha": min(0.2 + 0.1 * depth, 1), "label": f"{low} to {high}"}
+        band["lw"] = 6 if len(ahead) == 1 else 0  # one time has no area
+        ax.fill_between(ahead, cuts[low], cuts[high], color=colour, **band)
+    if len(cuts) % 2:
+        ax.plot(ahead, cuts[names[n_bands]], ".-", color=colour, lw=1.2, ms=2, label=names[n_bands])
+
     name = recordings.columns[column]
     title = drawable(name) if isinstance(name, str) else f"column {name}"
     owner = f"{drawable(recordings.names[run])}: " if len(recordings) > 1 else ""
     ax.set_title(owner + title, fontsize=10)
     ax.spines[["top", "right"]].set_visible(False)
-    if times.dtype.is_temporal():
+    if times.dtype.kind == "M":
         from matplotlib.dates import ConciseDateFormatter
 
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
 
 
-def _draw_fan(ax: "Axes", rows: pl.DataFrame) -> None:
-    times, colour = rows["time"].to_numpy(), COLOURS["generated"]
-    cuts = {f"{float(cut.name[1:]):g}%": cut for cut in rows.select("^q.*$")}
-    names, n_bands = list(cuts), len(cuts) // 2
-    for place, (low, high) in enumerate(zip(names[:n_bands], names[::-1], strict=False)):
-        band: dict[str, Any] = {"alpha": min(0.2 + 0.1 * place, 1), "label": f"{low} to {high}"}
-        band["lw"] = 6 if len(times) == 1 else 0  # one time has no area
-        ax.fill_between(times, cuts[low], cuts[high], color=colour, **band)
-    if len(cuts) % 2:
-        ax.plot(times, cuts[names[n_bands]], ".-", color=colour, lw=1.2, ms=2, label=names[n_bands])
+def _axis_values(times: NDArray[Any]) -> NDArray[Any]:
+    """Return times as they are, or as fractional years if matplotlib could not draw them."""
+    if times.dtype.kind != "M":
+        return times
+    years = 1970 + (times - np.datetime64(0, "D")) / np.timedelta64(1, "D") / 365.2425
+    return times if YEARS[0] < years.min() and years.max() < YEARS[1] else years
