@@ -83,6 +83,6 @@ def test_the_logistic_example_widens_its_forecast_with_chaos():
     example["road_to_chaos"](2).save("road.gif", "pillow")
     with Image.open("road.gif") as animation:
         assert animation.n_frames == 2
-    panels = example["forecasts"](example["fit"](n_steps=150)).axes
+    panels = example["forecasts"](example["fit"](n_steps=150, n_layers=1, belief_size=24)).axes
     calm, cycling, _, chaotic = (float(ax.get_title().split()[-1]) for ax in panels)
     assert chaotic > 2 * max(calm, cycling)

@@ -45,6 +45,7 @@ ARROW = {
     "decimal256": (pa.array([Decimal("1.25"), None], MONEY), pl.Series([1.25, None])),
     "list of decimal256": (pa.array([[Decimal("1.25")]], pa.list_(MONEY)), pl.Series([[1.25]])),
     "struct": (pa.array([{"y": Decimal("1.25")}], pa.struct({"y": MONEY})), pl.Series([1.25])),
+    "dictionary of bytes": (pa.array([b"\xff"]).dictionary_encode(), pl.Series([b"\xff"])),
     "tensor": (
         pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(4.0).reshape(1, 2, 2)),
         pl.Series([[0.0, 1, 2, 3]]),

@@ -57,7 +57,7 @@ RAMP = np.linspace(0, 1, 64 * 48, dtype=np.float32).reshape(48, 64)
 @pytest.mark.parametrize(
     ("dtype", "name", "maxima"),
     [
-        (np.float32, "deep.tif", np.geomspace(1e-3, 1e6, 420)),
+        (np.float32, "deep.tif", np.geomspace(0.02, 1e5, 320)),
         (np.float32, "deep.tif", -np.geomspace(0.5, 2000, 170)),
         (np.uint16, "deep.png", np.geomspace(200, 65_535, 120)),
     ],

@@ -56,3 +56,8 @@ def test_any_span_of_rows_can_be_read(kind):
         assert table[start:stop]["x"].to_list() == list(range(start, stop))
     assert table[np.array([2, 9, 14])]["x"].to_list() == [2, 9, 14]
     assert table.get_column("x").to_list() == list(range(17))
+
+
+def test_a_file_that_only_polars_reads():
+    save("data/run=7", x=pl.Series([2**100, 1], dtype=pl.Int128))
+    assert read_table("data").rows() == [(2**100, 7), (1, 7)]

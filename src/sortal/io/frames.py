@@ -121,11 +121,16 @@ def polars_type(kind: Any) -> Any:
     if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         inner = polars_type(kind.value_type)
         return kind if inner == kind.value_type else pa.large_list(inner)
-    if pa.types.is_dictionary(kind):
+    if is_arrow_category(kind):
         return pa.dictionary(kind.index_type, pa.string(), kind.ordered)
     if pa.types.is_timestamp(kind) and re.fullmatch(r"[+-]\d\d:?(?!00)\d\d", kind.tz or ""):
         return pa.timestamp(kind.unit, "UTC")
     return pa.float64() if pa.types.is_decimal256(kind) else kind
+
+
+def is_arrow_category(kind: Any) -> bool:
+    """Whether an Arrow type is a dictionary of values that can be written as text."""
+    return hasattr(kind, "index_type") and "binary" not in str(kind.value_type)
 
 
 def _is_sparse(table: Any) -> bool:

@@ -1,7 +1,8 @@
 """A table that stays on disk, in one Parquet file or a folder of them."""
 
 import base64
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
@@ -11,11 +12,12 @@ from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
+from polars.exceptions import PanicException, PolarsError
 
 from sortal._utils.messages import first_line, listing, quoted
 from sortal._utils.types import Ints
 from sortal.exceptions import InputError
-from sortal.io.frames import as_frame, from_arrow, polars_type
+from sortal.io.frames import as_frame, from_arrow, is_arrow_category, polars_type
 
 PART_ROWS, PART_VALUES = 2**17, 2**23  # read at once
 
@@ -27,22 +29,24 @@ class ParquetFile:
     path: Path
     keys: pl.DataFrame  # one row, from the names of its folders
     bounds: Ints  # the row at which each row group starts, and the last one ends
-    categories: list[str]  # the columns that were saved as such
-    needs_pyarrow: bool
+    categories: Sequence[str] = ()  # the columns that were saved as such
+    needs_pyarrow: bool = False
 
     @classmethod
     def open(cls, path: Path, keys: pl.DataFrame) -> Self:
         """Read the header."""
-        with _explained(path), import_module("pyarrow.parquet").ParquetFile(path) as file:
-            header, schema = file.metadata, file.schema_arrow
-            declared = schema
+        with _explained(path):
+            try:
+                header = import_module("pyarrow.parquet").read_metadata(path)
+            except NotImplementedError:  # 128-bit integers, which only polars has
+                return cls(path, keys, np.array([0, _scan(path).select(pl.len()).collect().item()]))
+            declared = schema = header.schema.to_arrow_schema()
             if saved := (header.metadata or {}).get(b"ARROW:schema"):  # has categories of numbers
                 declared = import_module("pyarrow.ipc").open_stream(base64.b64decode(saved)).schema
         sizes = [header.row_group(place).num_rows for place in range(header.num_row_groups)]
-        categories = [field.name for field in declared if hasattr(field.type, "index_type")]
+        categories = [field.name for field in declared if is_arrow_category(field.type)]
         is_odd = any(polars_type(kind) != kind for kind in schema.types)
         has_repeats = len(set(schema.names)) < len(schema)
-        keys = keys.drop(set(keys.columns) & set(schema.names))
         return cls(path, keys, np.cumsum([0, *sizes]), categories, is_odd or has_repeats)
 
     def read(self, start: int, stop: int, names: list[str] | None = None) -> pl.DataFrame:
@@ -55,9 +59,10 @@ class ParquetFile:
                 n_unread = self.bounds[self.bounds <= start][-1]
                 scan = from_arrow(table.slice(start - n_unread, stop - start)).lazy()
             else:
-                scan = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)[start:stop]
+                scan = _scan(self.path)[start:stop]
             categories = pl.col(self.categories).cast(pl.String).cast(pl.Categorical)
-            keys = [pl.lit(key[0], key.dtype).alias(key.name) for key in self.keys]
+            own = scan.collect_schema() if self.keys.width else ()
+            keys = [pl.lit(k[0], k.dtype).alias(k.name) for k in self.keys if k.name not in own]
             return scan.with_columns(categories, *keys).select(names or pl.all()).collect()
 
 
@@ -139,16 +144,17 @@ def parquet_files(folder: Path) -> list[Path]:
     return sorted(one for one in shown if one.is_file())
 
 
+def _scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
 def _partition_keys(files: list[Path]) -> pl.DataFrame:
     """Return a row for each file, from its folders such as `zip=0870`.
 
     A key is a whole number only if that loses nothing, such as a leading zero.
     """
-    folders = [(name.partition("=") for name in file.parent.parts) for file in files]
-    rows = [
-        {unquote(key): unquote(value) for key, is_key, value in some if key and is_key}
-        for some in folders
-    ]
+    pairs = (re.findall(r"([^/=]+)=([^/]*)/", file.as_posix()) for file in files)
+    rows = [{unquote(key): unquote(value) for key, value in some} for some in pairs]
     keys = []
     for column in pl.DataFrame(rows, infer_schema_length=None):
         text = column.replace("__HIVE_DEFAULT_PARTITION__", None)
@@ -161,7 +167,7 @@ def _partition_keys(files: list[Path]) -> pl.DataFrame:
 def _explained(path: Path, fault: str = "is damaged, or is not a .parquet file") -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, import_module("pyarrow").ArrowException, OSError) as error:
+    except (PolarsError, PanicException, import_module("pyarrow").ArrowException, OSError) as error:
         if getattr(error, "errno", None):  # the system's own message is the better one
             raise
         raise InputError(f"{path} {fault} ({first_line(error)}). Save it again.") from error
