@@ -62,6 +62,7 @@ def test_a_row_of_units_is_no_item(units):
         ",pending,refused",
         "North,(none),(none)",
         "Sam,m,s",
+        "A,m,s",
         "-,-,-",
         ",n/a,n/a",
         ",(blank),(blank)",

@@ -72,6 +72,16 @@ def test_unquoted_row_names_are_ids(separator):
     assert reader.roles == {"": "id", "size": "number", "kind": "category"}
 
 
+@pytest.mark.filterwarnings("ignore:Read the first column")
+@pytest.mark.parametrize(
+    "top", ['"2019","2020"\n"1",1,2', "2019,2020\nw,1,2", "a,b\nw,NA,NA", '"a","b"\n"w","x","y"']
+)
+def test_row_names_under_years_or_before_gaps(top):
+    Path("in.csv").write_text(f"{top}\nx,1,2\ny,3,4\n")
+    table = read_table("in.csv")
+    assert (table.shape, table[""][-1]) == ((3, 3), "y")
+
+
 def test_other_short_first_lines_give_no_row_names():
     Path("in.csv").write_text("a,b\n1,2,\n3,4,\n")
     assert read_table("in.csv").to_dict(as_series=False) == {"a": ["1", "3"], "b": ["2", "4"]}

@@ -122,6 +122,8 @@ def _heading(top: pl.DataFrame) -> list[str] | None:
     parsed = parse_numbers(cells, ".")
     words, numbers = (parsed.is_null() & cells.is_not_null()).arg_true(), parsed.drop_nulls()
     in_order = numbers.is_sorted() or numbers.is_sorted(descending=True)
+    if not names[0] and in_order and len(numbers) > 1 and _has_words(top[1:, 0]):
+        return names  # such as years, beside row names
     if words.is_empty() or not (in_order or (numbers == numbers.round()).all()):
         return None
     come_again = (top[0, place] in top[1:, place] for place in words)
@@ -158,7 +160,8 @@ def _without_units(table: pl.DataFrame) -> pl.DataFrame:
     is_dash = (first == "-") & (first[0] != "-")  # for no unit, unless the row is all gaps
     places = (filled(first).is_not_null() | is_dash).arg_true()[:TOP]
     units = [place for place in places if is_dash[place] or UNIT.fullmatch(first[place])]
-    if 2 * len(units) <= len(places) or (0 in places and 0 not in units):
+    is_name = 0 not in units or (re.fullmatch(r"\w{1,3}", first[0]) and _has_words(rest[:, 0]))
+    if 2 * len(units) <= len(places) or (0 in places and is_name):
         return table
     if all(_has_words(rest[:, place]) or filled(rest[:, place]).count() < 3 for place in units):
         return table

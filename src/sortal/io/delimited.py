@@ -128,9 +128,11 @@ def _has_row_names(top: list[list[str]], text: str, separator: str) -> bool:
     heading, *rows = top
     if len(heading) == 1:  # more often a title, or the name of numbers with decimal commas
         return separator == " " or bool(re.match(r'.*\n("1"|1\t)', text))
-    has_numbers = [any(re.fullmatch(r"[-+\d.,]+", cell) for cell in row) for row in top[:3]]
+    numbers = [[bool(re.fullmatch(r"[-+\d.,]+|NA", cell)) for cell in row] for row in top[:3]]
+    is_title = [any(row) for row in numbers] == [False, False, True]  # above a heading
+    is_data = any(numbers[0]) and numbers[1][0]
     return (
-        has_numbers not in ([False, False, True], [True] * 3)  # a title and a heading, or all data
+        (text.startswith('"') or not (is_title or is_data))
         and len({row[0] for row in rows}) == len(rows)
         and any(row[-1] for row in rows)  # or each line ends with a separator
     )
