@@ -14,8 +14,9 @@ from tests.conftest import draw_shapes, refusal, results, run, small_hasher, sma
 
 @pytest.fixture(autouse=True)
 def short_fits(monkeypatch):
-    monkeypatch.setattr("sortal.cluster.images.MIN_STEPS", 10)
+    monkeypatch.setattr("sortal.cluster.images.MIN_STEPS", 4)
     monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 50)
+    monkeypatch.setattr("sortal.cluster.head.BATCH_SIZE", 64)
     monkeypatch.setattr("sortal.semi_supervised.distillation.IMAGE_STEPS", (10, 10))
     monkeypatch.setattr("sortal.semi_supervised.distillation.POINT_STEPS", (50, 50))
 

@@ -5,7 +5,7 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from sortal import Clusterer
-from sortal.cluster import sampling
+from sortal.cluster import head, sampling
 from sortal.datasets import digits
 from sortal.metrics import clustering_accuracy
 
@@ -13,6 +13,20 @@ from sortal.metrics import clustering_accuracy
 @pytest.fixture(scope="module")
 def digit_model():
     return Clusterer(10).fit(digits()[0][::2])
+
+
+@pytest.fixture
+def short_training(monkeypatch):
+    """Far-apart groups need little of the network over the leaves."""
+    monkeypatch.setattr(head, "MIN_STEPS", 60)
+    monkeypatch.setattr(head, "BATCH_SIZE", 128)
+
+
+@pytest.fixture
+def no_training(monkeypatch):
+    """Outlier scores do not come from that network at all."""
+    monkeypatch.setattr(head, "MIN_STEPS", 1)
+    monkeypatch.setattr(head, "BATCH_SIZE", 16)
 
 
 def groups(sizes, seed=0):
@@ -71,6 +85,7 @@ def test_a_cut_outside_the_tree_is_refused(fitted, k, message):
         fitted.cut(k)
 
 
+@pytest.mark.usefixtures("short_training")
 def test_real_clusters_are_stabler_than_forced_ones(fitted):
     forced = Clusterer(5).fit(np.random.default_rng(0).normal(size=(1000, 3)))
     assert fitted.stability_.min() > 0.95
@@ -89,6 +104,7 @@ def test_confidence_falls_between_clusters_and_the_score_far_from_them(fitted, b
     assert fitted.assign(X).outlier.mean() < 0.01
 
 
+@pytest.mark.usefixtures("no_training")
 def test_a_kind_never_seen_scores_low():
     X, y = digits()
     seen = (y != 4) & (np.arange(len(y)) % 2 == 0)
@@ -96,6 +112,7 @@ def test_a_kind_never_seen_scores_low():
     assert roc_auc_score(y[~seen] != 4, scores) > 0.95
 
 
+@pytest.mark.usefixtures("no_training")
 def test_an_outlier_outside_the_leading_directions_is_seen():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 64)) @ rng.normal(size=(64, 300))
@@ -103,6 +120,7 @@ def test_an_outlier_outside_the_leading_directions_is_seen():
     assert model.assign(X[:50] + 20 * rng.normal(size=(50, 300))).outlier.all()
 
 
+@pytest.mark.usefixtures("short_training")
 def test_a_large_set_is_learned_from_a_sample_and_labelled_whole(monkeypatch):
     monkeypatch.setattr(sampling, "MAX_POINTS", 400)
     X, y = groups([3000, 2000, 1000])
@@ -116,6 +134,7 @@ def test_columns_can_keep_their_relative_spreads():
     assert clustering_accuracy(y, Clusterer(2, scale=False).fit_predict(X)) == 1
 
 
+@pytest.mark.usefixtures("short_training")
 def test_a_refit_keeps_lasting_ids_and_never_reuses_one():
     def ids(sizes, previous, seed):
         X, y = groups(sizes, seed)
@@ -133,6 +152,7 @@ def test_a_refit_keeps_lasting_ids_and_never_reuses_one():
     assert ids([100, 300, 0, 0, 200], third, 3)[1] == {0: 0, 1: 1, 4: 4}
 
 
+@pytest.mark.usefixtures("short_training")
 def test_a_model_can_be_its_own_previous():
     model = Clusterer().fit(groups([300, 100])[0])
     X, y = groups([100, 300], seed=1)
@@ -147,6 +167,14 @@ def test_previous_must_fit_the_same_kind_of_items(fitted):
 
 
 @pytest.mark.parametrize(("n", "width"), [(150, 384), (1500, 384), (1500, 50), (1500, 2)])
+@pytest.mark.usefixtures("no_training")
 def test_new_items_of_known_kinds_are_seldom_outliers(n, width):
     X, _ = make_blobs(n + 1000, width, random_state=0)
     assert Clusterer().fit(X[:n]).assign(X[n:]).outlier.mean() < 0.04
+
+
+def test_a_survey_agrees_with_the_single_answers(fitted, blobs):
+    X, survey = blobs[0], fitted.survey(blobs[0])
+    np.testing.assert_array_equal(survey.clusters, fitted.predict(X))
+    np.testing.assert_array_equal(survey.embedding, fitted.transform(X))
+    np.testing.assert_array_equal(survey.distance, -fitted.score_samples(X))

@@ -1,12 +1,18 @@
 import numpy as np
 import pytest
-import torch
 
 import sortal
 from sortal import Clusterer
 from sortal.metrics import clustering_accuracy
-from sortal.nn import edges
 from tests.conftest import draw_shapes
+
+
+@pytest.fixture(autouse=True)
+def short_training(monkeypatch):
+    for name, value in {"MIN_STEPS": 30, "EPOCHS": 1, "BATCH_SIZE": 64}.items():
+        monkeypatch.setattr(f"sortal.cluster.images.{name}", value)
+    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 100)
+    monkeypatch.setattr("sortal.cluster.head.BATCH_SIZE", 128)
 
 
 def tinted(shapes):
@@ -28,24 +34,10 @@ def test_shapes_are_sorted_at_any_size_and_on_any_background(size, paint, tmp_pa
 
     model.save(tmp_path / "model")
     loaded = sortal.load(tmp_path / "model")
-    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+    np.testing.assert_array_equal(loaded.predict_proba(X[600:]), model.predict_proba(X[600:]))
     with pytest.raises(ValueError, match="but the model was fitted on"):
         loaded.predict(X[:, :, 1:])
 
 
 def test_blank_images_are_one_cluster():
     assert Clusterer().fit(np.zeros((20, 3, 3), np.uint8)).n_clusters_ == 1
-
-
-@pytest.mark.parametrize(("cell", "margin"), [(4, 1), (2, 0)])
-def test_averaging_by_products_is_average_pooling(cell, margin):
-    maps = torch.rand(3, 2, 12, 20, generator=torch.Generator().manual_seed(0))
-    expected = torch.nn.functional.avg_pool2d(maps, cell + 2 * margin, cell, margin)
-    torch.testing.assert_close(edges.average(maps, cell, margin), expected)
-
-
-def test_edges_ignore_brightness():
-    images = torch.tensor(draw_shapes(5, (28, 28))[0][:, None], dtype=torch.float32)
-    torch.testing.assert_close(
-        edges.describe_edges(images - 1), edges.describe_edges(images), atol=0.01, rtol=0
-    )

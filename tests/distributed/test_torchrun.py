@@ -16,7 +16,7 @@ from tests.distributed import worker
 
 def torchrun(*arguments):
     done = subprocess.run(
-        [sys.executable, "-m", worker.__name__, "launch", *map(str, arguments)],
+        [sys.executable, "-m", "tests.distributed.launch", *map(str, arguments)],
         capture_output=True,
         text=True,
         timeout=300,
@@ -58,4 +58,4 @@ def test_only_the_first_worker_of_a_command_speaks_and_writes(blobs):
     np.save("in.npy", blobs[0])
     assert torchrun("-m", "sortal", "cluster", "in.npy", "-o", "out").count("Wrote") == 1
     assert clustering_accuracy(blobs[1], results()["cluster"]) == 1
-    assert not list(Path("out").glob(".*"))
+    assert [file.name for file in Path("out").glob(".*")] == [".sortal-outputs.json"]

@@ -1,15 +1,10 @@
-"""Run as `worker.py launch ARGUMENTS`, it is torchrun with two workers on the loopback address.
-
-Run as `worker.py FILE`, it is one of those, and saves each model's first gradients.
-"""
+"""Run by torchrun as `worker.py FILE`, it saves each model's first gradients."""
 
 import os
-import socket
 import sys
 
 import numpy as np
 import torch
-from torch.distributed import TCPStore, run
 
 import sortal
 from sortal.nn import training
@@ -70,24 +65,6 @@ def first_step(fit, patch):
         patch(torch.nn.functional, "linear", linear)
 
 
-def launch(*arguments):
-    """torchrun's own store would listen on every address, so give it one that is open already."""
-    listener = socket.create_server(("127.0.0.1", 0))
-    port = listener.getsockname()[1]
-    store = TCPStore(
-        "127.0.0.1",
-        port,
-        None,
-        True,
-        multi_tenant=True,
-        master_listen_fd=listener.detach(),
-        wait_for_workers=False,
-    )
-    os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = socket.if_indextoname(1)
-    options = f"--nproc-per-node 2 --master-addr 127.0.0.1 --master-port {store.port}"
-    run.main([*options.split(), "--local-addr", "127.0.0.1", *arguments])
-
-
 def work(file):
     results = {}
     try:
@@ -101,4 +78,4 @@ def work(file):
 
 
 if __name__ == "__main__":
-    launch(*sys.argv[2:]) if sys.argv[1] == "launch" else work(sys.argv[1])
+    work(sys.argv[1])

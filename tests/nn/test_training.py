@@ -1,4 +1,6 @@
 import itertools
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -31,6 +33,23 @@ def test_steps_match_torch_adam(trainer):
         ((theirs - target).square().sum() + 0.3 * theirs.abs().sum()).backward()
         reference.step()
     torch.testing.assert_close(ours, theirs)
+
+
+def test_the_own_optimiser_spares_a_fit_the_import_of_torchs_compiler():
+    """Once `torch.optim.Adam` stops importing it, that class can replace `_Optimiser`."""
+    script = """
+import itertools, sys, torch
+from sortal.nn.training import Adam, Trainer, Update
+weight = torch.ones(1, requires_grad=True)
+update = Update([weight], lambda _: {"sum": weight.sum()}, Adam(0.1))
+Trainer(device="cpu").train([update], itertools.count(), 1, "")
+sys.modules["torch._dynamo"] = sys.modules.get("torch._dynamo")  # None makes an import fail
+try:
+    torch.optim.Adam([weight])
+except ImportError:
+    print("spared")
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "spared"
 
 
 def test_a_weight_may_follow_the_progress():

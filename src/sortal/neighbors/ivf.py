@@ -49,13 +49,13 @@ class InvertedLists(NamedTuple):
         InvertedLists(rows=array([1, 0, 2]), bounds=array([0, 1, 1, 3]))
         """
         flat = cells.astype(np.min_scalar_type(n_cells)).ravel()  # 16 bits sort in linear time
-        bounds = np.append(0, np.bincount(flat, minlength=n_cells).cumsum())
+        bounds = np.bincount(flat + 1, minlength=n_cells + 1).cumsum()
         rows = flat.argsort(kind="stable")
         return cls(np.floor_divide(rows, cells.shape[1], out=rows), bounds)
 
     @property
     def sizes(self) -> Ints:
-        return np.diff(self.bounds)
+        return self.bounds[1:] - self.bounds[:-1]
 
     def cell(self, number: int | np.integer[Any]) -> Ints:
         return self.rows[self.bounds[number] : self.bounds[number + 1]]
@@ -188,12 +188,11 @@ def scan_cells(
 
     hits, sizes = [], np.diff(bounds)
     for is_first, cells in ((True, probes[:, :1]), (False, probes[:, 1:])):
-        visitors = InvertedLists.of(cells, len(sizes))
-        tasks = [
-            (cell, block)
-            for cell in np.flatnonzero(visitors.sizes).tolist()
-            for block in in_chunks(visitors.cell(cell), chunk_size(sizes[cell], BLOCK))
-        ]
+        visitors, tasks = InvertedLists.of(cells, len(sizes)), []
+        for cell in np.flatnonzero(visitors.sizes).tolist():
+            own, size = visitors.cell(cell), chunk_size(int(sizes[cell]), BLOCK)
+            blocks = in_chunks(own, size) if len(own) > size else [own]  # quicker for one query
+            tasks += [(cell, block) for block in blocks]
         hits += map_threads(partial(scan, is_first), tasks, sizes[cells].sum())
     owners, rows, distances = map(np.concatenate, zip(*hits, strict=True))
     order = (owners << 32 | distances.view(np.uint32)).argsort()  # such floats sort as their bits
