@@ -27,7 +27,7 @@ class GroundTruth:
         cells = (
             values
             if is_plain
-            else pl.Series([v if v is None else str(v) for v in values], dtype=str)
+            else pl.Series([v if v is None else str(v) for v in values], dtype=pl.String)
         )
         cells = filled(cells, keep_none=True)
         classes = cells.drop_nulls().unique().sort()

@@ -108,3 +108,25 @@ def test_only_an_unseen_value_is_reported_however_many_there_are(model, n_values
     reader = reader_of({"shop": shops * 3}, model)
     with pytest.warns(DataWarning, match="holds 'new', which the fit never saw"):
         numbers(reader, shop=[*shops, "new"])
+
+
+def test_times_past_24_hours_make_a_column_of_durations():
+    reader = reader_of({"x": ["0:30:00", "25:30:00", "100:00:05"]})
+    assert numbers(reader, x=["0:30:00", "8:00", "25:30:00"]) == [1800, 28800, 91800]
+
+
+def test_an_impossible_time_of_day_is_named_and_24_00_is_the_next_midnight():
+    reader = reader_of({"x": ["2024-01-01 08:00", "2024-01-02 09:30"]})
+    with pytest.warns(DataWarning, match="cannot be read, such as '1970-01-01 25:30'"):
+        found = numbers(reader, x=["1970-01-01 24:00", "1970-01-01 25:30"])
+    np.testing.assert_array_equal(found, [86400, np.nan])
+
+
+def test_a_model_of_format_1_finds_an_unnamed_column_under_its_old_name():
+    reader = reader_of({"column_0": [1.5, 2.5]})
+    assert numbers(reader, **{"": [3.5]}) == [3.5]
+
+
+def test_the_columns_of_a_series_are_summarised():
+    reader = reader_of({"t": [1, 2, 3], "x": [1.5, 2.5, 0.5]}, sortal.TDVAE)
+    assert dict(reader.summary()) == {"time": "t", "value": "x"}

@@ -151,9 +151,7 @@ def _fit(
     printing.clusters(findings.table(), seconds)
     if known:
         printing.scores(known, findings)
-    print(
-        f"\nWrote {', '.join(written)} to {output.path}. Open {output.path / REPORT} to look."
-    )
+    print(f"\nWrote {', '.join(written)} to {output.path}. Open {output.path / REPORT} to look.")
 
 
 def _named(model: Estimator, path: Path) -> tuple[Clusterer | IMSAT, dict[int, str]]:

@@ -39,7 +39,9 @@ def parse_dates(cells: pl.Series, order: Order | None) -> pl.Series:
     day = cells.str.replace(TIME, "").str.replace(r"^(\d{4}-\d\d)$", "$1-01")
     days = _first_fit(day.replace("", "1970-01-01"), FORMATS[order or "dmy"], pl.Date)
     clock, hours, minutes = cells.str.extract_groups(TIME).struct.unnest()
-    seconds = _first_fit(clock, TIMES, pl.Time).to_physical().fill_null(0) / 1e9
+    is_end_of_day = clock.str.contains(r"^24:00(:00)?$").fill_null(False)
+    seconds = _first_fit(clock.fill_null("0:00"), TIMES, pl.Time).to_physical() / 1e9
+    seconds = seconds.set(is_end_of_day, SECONDS_A_DAY)
     sign = 1 - 2 * hours.str.starts_with("-").cast(pl.Int64)
     offset = 3600 * hours.cast(pl.Int64) + 60 * sign * minutes.cast(pl.Int64).fill_null(0)
     return days.to_physical() + (seconds - offset.fill_null(0)) / SECONDS_A_DAY

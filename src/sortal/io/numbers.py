@@ -1,5 +1,7 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, with a currency, brackets or a bound."""
 
+from typing import Any
+
 import polars as pl
 import polars.selectors as cs
 
@@ -8,6 +10,7 @@ from sortal._utils.messages import quoted, warn
 DECORATION = r"[\s'’\p{Sc}%]|^(USD|EUR|GBP|CHF|JPY)|(USD|EUR|GBP|CHF|JPY)$"
 NEGATIVE = r"^[−–](.+)$|^\((.+)\)$|^(.+)-$"
 EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 is a little over one, or over a thousand
+DURATION = r"^(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"  # as in 25:30 or 100:00:05
 BOUND = r"^(?:[<>]=?|[≤≥＜＞])"  # as in <0.5, for a value past what an instrument can measure
 UNDETECTED = r"(?i)^(<(l?lo[dq]|m?dl|rl)|b[dq]l|blq|blod)$"  # below a limit that is not given
 
@@ -63,6 +66,18 @@ def read_numbers(cells: pl.Series, mark: str) -> pl.Series:
     return numbers.zip_with(~bare.str.contains("^[<≤＜]"), numbers - numbers.abs() / 2)
 
 
+def read_durations(cells: pl.Series) -> pl.Series:
+    """Read hours, minutes and any seconds as seconds, leaving null what is no duration.
+
+    >>> read_durations(pl.Series(["25:00", "-0:01:30", "soon"])).to_list()
+    [90000.0, -90.0, None]
+    """
+    sign, *parts = cells.str.extract_groups(DURATION).struct.unnest()
+    hours, minutes, seconds = (part.cast(pl.Float64) for part in parts)
+    size = 3600 * hours + 60 * minutes + seconds.fill_null(0)
+    return size.zip_with(sign == "", -size).alias(cells.name)
+
+
 def _read(bare: pl.Series, mark: str, grouping: str) -> pl.Series:
     cell = pl.first()
     grouped = rf"^[+-]?[1-9]\d{{0,2}}(\{grouping}\d{{2,3}})*\{grouping}\d{{3}}(\{mark}\d*)?$"
@@ -78,7 +93,7 @@ def _nearer_in_size(cells: pl.Series, point: pl.Series, comma: pl.Series) -> str
     others = point.filter(~unsure & (point != 0)).abs().log().mean()
     if others is None:
         return "."  # either reading scales the whole column alike
-    misses = {
+    misses: dict[str, Any] = {
         m: abs((one.filter(unsure).abs().log() - others).sum()) for m, one in readings.items()
     }
     mark, row = min(misses, key=misses.__getitem__), unsure.arg_true()[0]

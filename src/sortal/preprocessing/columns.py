@@ -14,7 +14,7 @@ from sortal.exceptions import InputError
 from sortal.io.dates import Order, find_order, parse_dates
 from sortal.io.frames import require_columns
 from sortal.io.missing import filled
-from sortal.io.numbers import read_numbers
+from sortal.io.numbers import read_durations, read_numbers
 from sortal.persistence.tags import stored
 
 ANSWERS = {"true": "yes", "y": "yes", "false": "no", "n": "no"}
@@ -30,7 +30,7 @@ class Column:
     role: str
     why: str = ""
     order: Order | None = None  # of day and month, unless the fit's dates showed none
-    mark: str = "."  # the decimal mark
+    mark: str = "."  # the decimal mark, or ":" for durations such as 25:30:00
 
     def parse(self, cells: pl.Series) -> pl.Series:
         """Return numbers, days, lists of numbers or plain text, with null for a gap."""
@@ -43,6 +43,8 @@ class Column:
             if kind.is_temporal():
                 return parse_dates(cells, None)
             return parse_dates(text := filled(cells), self.order or find_order(text))
+        if self.role == "number" and self.mark == ":" and _is_text(cells):
+            return read_durations(filled(cells))
         if self.role == "number":
             numbers = (
                 read_numbers(filled(cells), self.mark) if _is_text(cells) else cells.cast(float)

@@ -8,10 +8,10 @@ import polars as pl
 
 from sortal._utils.messages import quoted
 from sortal.exceptions import InputError
-from sortal.io.dates import LOOKS_LIKE, find_order, parse_dates
+from sortal.io.dates import LOOKS_LIKE, SECONDS_A_DAY, find_order, parse_dates
 from sortal.io.frames import require_columns
 from sortal.io.missing import filled
-from sortal.io.numbers import BOUND, decimal_mark, find_mark, read_numbers
+from sortal.io.numbers import BOUND, decimal_mark, find_mark, read_durations, read_numbers
 from sortal.preprocessing.columns import Column as Column
 
 FEATURES = ("number", "date", "category", "text", "vector")
@@ -41,7 +41,9 @@ def choose_roles(table: pl.DataFrame, given: Mapping[str, str]) -> list[Column]:
         guesses = {name: _last_resort(table[name], guess) for name, guess in guesses.items()}
     elif "vector" in roles:  # the vectors are most likely the embedding of that text
         guesses |= {name: ("caption", "") for name, (role, _) in guesses.items() if role == "text"}
-    chosen = {name: (role, "") for name, role in given.items()} | guesses
+    chosen: dict[str, tuple[str, str]] = {
+        name: (role, "") for name, role in given.items()
+    } | guesses
     columns = [_settle(cells, *chosen[cells.name], mark) for cells in table]
     if not any(column.role in FEATURES for column in columns):
         raise InputError("The table has no column left to cluster on.")
@@ -56,6 +58,8 @@ def counts_rows(numbers: pl.Series) -> bool:
 def _settle(cells: pl.Series, role: str, why: str, mark: str | None) -> Column:
     """Fix the column's notation: by its own cells, or else by the table's `mark`."""
     column, is_text = Column(cells.name, role, why, mark=mark or "."), cells.dtype == pl.String
+    if role == "number" and is_text and _are_durations(filled(cells).drop_nulls()):
+        return replace(column, mark=":")
     if role.startswith("date-"):
         return replace(column, role="date", order="dmy" if role == "date-dmy" else "mdy")
     if role == "date" and not cells.dtype.is_temporal():
@@ -94,6 +98,8 @@ def _guess(cells: pl.Series, mark: str | None) -> tuple[str, str]:
 def _guess_written(values: pl.Series, n_distinct: int, mark: str | None) -> tuple[str, str]:
     if values.head(100).str.contains(NUMBER_LIST).all():
         return "vector", ""
+    if _are_durations(values):
+        return "number", ""
     numbers = read_numbers(values, mark or ".")
     if numbers.has_nulls():
         numbers = numbers.fill_null(read_numbers(values, "." if mark == "," else ","))
@@ -117,6 +123,14 @@ def _guess_written(values: pl.Series, n_distinct: int, mark: str | None) -> tupl
     if words.sum() >= WORDY * len(values) and not is_few:
         return "text", ""
     return _guess_codes(values, n_distinct)
+
+
+def _are_durations(values: pl.Series) -> bool:
+    """Whether cells look like times of day, but for some that pass 24 hours or are negative."""
+    if not values.head(100).str.contains(":", literal=True).any():
+        return False
+    seconds = read_durations(values).drop_nulls()
+    return len(seconds) >= MOSTLY * len(values) and not seconds.is_between(0, SECONDS_A_DAY).all()
 
 
 def _guess_numbers(numbers: pl.Series, n_distinct: int) -> tuple[str, str]:

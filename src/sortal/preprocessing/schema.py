@@ -47,7 +47,7 @@ class Schema(Reader):
 
     def summary(self) -> list[tuple[str, str]]:
         """Return each role in use with its columns."""
-        named: dict[str, list[str]] = {role: [] for role in ROLES}
+        named: dict[str, list[str]] = {role: [] for role in (*ROLES, *self.roles.values())}
         for column in self.columns:
             why = f" ({column.why})" if column.why else ""
             named[column.role].append(f"{column.name or '(unnamed)'}{why}")
@@ -61,6 +61,8 @@ class Schema(Reader):
         """Give a dataset the fit's column names, where only one match is possible."""
         items, features, texts = dataset.items, self.names(*FEATURES), self.names("text")
         if dataset.kind == "table":
+            if "column_0" in features and "column_0" not in items.columns:
+                items = items.rename({"": "column_0"}, strict=False)  # as format 1 named it
             if not (given := dataset.text_columns):
                 return items
             require_columns(items, given)
