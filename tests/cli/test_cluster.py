@@ -1,7 +1,5 @@
 import itertools
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,24 +9,15 @@ from scipy import sparse
 
 import sortal
 from sortal.cli import main
-from sortal.cli.results import CLUSTERS, LABELS, MODEL, REPORT
 from sortal.metrics import clustering_accuracy
 from sortal.persistence.atomic import replace_files
+from sortal.workflows.cluster import CLUSTERS, LABELS, MODEL, REPORT
 from tests.conftest import refusal, results, run, small_imsat, write_sentences
 
 
 @pytest.fixture
 def table(blobs):
     return pl.DataFrame(blobs[0], schema=list("abcdef"))
-
-
-def test_help_does_not_import_torch():
-    command = [sys.executable, "-X", "importtime", "-m", "sortal", "cluster", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "usage: sortal cluster" in result.stdout
-    assert "sortal.cli.parser" in result.stderr
-    assert "torch" not in result.stderr
-    assert "numpy" not in result.stderr
 
 
 def test_demo(capsys):

@@ -20,7 +20,7 @@ from tests.conftest import draw_shapes, refusal, results, run, small_hasher, wri
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    for module in ("io.parquet", "preprocessing.base", "search.index", "cli.results"):
+    for module in ("io.parquet", "preprocessing.base", "search.index"):
         monkeypatch.setattr(f"sortal.{module}.PART_ROWS", 250)
     for module in ("index", "collection"):
         monkeypatch.setattr(f"sortal.search.{module}.MAX_ROWS", 500)
@@ -104,17 +104,18 @@ def test_files_that_do_not_belong_are_named(table, capsys):
     assert "part-5.parquet is damaged" in refusal("cluster data -o out", capsys)
 
 
-def test_a_part_is_read_as_the_whole_file_is_written(fitted, blobs, capsys):
-    days = pl.date_range(pl.date(2020, 1, 1), pl.date(2021, 12, 31), eager=True)
-    Clusterer(4).fit(pl.DataFrame({"day": days.dt.strftime("%m/%d/%Y")})).save("model")
-    days = days.sort().to_frame("day").sort(pl.col("day").dt.day())["day"]  # the 1st to 12th first
-    days.dt.strftime("%d/%m/%Y").to_frame().write_csv("in.csv")
+def test_a_file_is_answered_the_same_in_parts_as_whole_in_the_fits_notation():
+    days = pl.date_range(pl.date(2020, 1, 1), pl.date(2021, 12, 31), eager=True).to_frame("day")
+    written = pl.col("day").dt.strftime("%d/%m/%Y")
+    (model := Clusterer(4).fit(days.select(written))).save("model")
+    days = days.sort(pl.col("day").dt.day())  # the first part could also be read month first
+    days.select(written).write_csv("in.csv")
     run("predict model in.csv -o new.csv")
-    assert (
-        results("new.csv")["cluster"].to_list()
-        == sortal.load("model").predict(days.to_frame()).tolist()
-    )
+    in_parts = results("new.csv")["cluster"].to_list()
+    assert in_parts == model.predict("in.csv").tolist() == model.predict(days).tolist()
 
+
+def test_a_refusal_names_its_part(fitted, blobs, capsys):
     X = blobs[0].copy()
     X[160] = np.nan
     np.save("in.npy", X)

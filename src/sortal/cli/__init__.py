@@ -1,18 +1,26 @@
-"""The `sortal` command: parse, call, print."""
+"""The `sortal` command: parse, call the public API, print.
 
-import functools
+No module here imports anything slow as it loads, so that `--help` is instant.
+"""
+
 import gc
 import io
+import logging
 import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from contextvars import copy_context
+from functools import cache, partial
 from importlib import import_module
 
+from cyclopts import CycloptsError
+
+import sortal
 from sortal._utils.messages import is_command
 from sortal.cli.parser import build_parser
+from sortal.cli.printing import SafeStream
 
 GC_THRESHOLD = 50_000  # new objects; reading a CSV file makes millions
 SHARED = {"cluster", "demo", "classify", "generate", "forecast", "plan"}  # fits, under torchrun
@@ -21,26 +29,31 @@ SHARED = {"cluster", "demo", "classify", "generate", "forecast", "plan"}  # fits
 def main(
     arguments: Sequence[str] | None = None, on_loaded: Callable[[], None] = lambda: None
 ) -> int:
-    """Run a command and return its exit status. A refusal is one line on standard error."""
-    options = vars(build_parser().parse_args(arguments))
-    try:
-        # The commands bring in torch, which --help must not wait for.
-        commands = import_module(f"sortal.cli.{options.pop('module')}")
-        on_loaded()
-        copy_context().run(_run, getattr(commands, options.pop("command")), options)
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        print(f"sortal: {place}{error.strerror or error}", file=sys.stderr)
-        return 1
-    except (ValueError, FloatingPointError) as error:
-        print(f"sortal: {' '.join(str(error).split())}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("sortal: stopped", file=sys.stderr)
-        return 130
-    except MemoryError:
-        print("sortal: out of memory. A large table streams if saved as Parquet.", file=sys.stderr)
-        return 1
+    """Run a command and return its exit status. A refusal is one line on standard error.
+
+    Help, the version and a malformed command line end in `SystemExit`, the last with status 2.
+    """
+    with redirect_stdout(SafeStream(sys.stdout)), redirect_stderr(SafeStream(sys.stderr)):
+        try:
+            command, bound, _ = build_parser().parse_args(arguments)
+            call = partial(command, *bound.args, **bound.kwargs)
+            if not command.__module__.startswith("sortal."):  # --help or --version
+                call()
+                sys.exit(0)
+            import_module("sortal.loading")  # and with it torch and scikit-learn
+            on_loaded()
+            copy_context().run(_run, call, command.__name__ in SHARED)
+        except CycloptsError as error:
+            sys.exit(_refuse(f"{error} See --help.", 2))
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            return _refuse(f"{place}{error.strerror or error}")
+        except (ValueError, FloatingPointError) as error:
+            return _refuse(str(error))
+        except KeyboardInterrupt:
+            return _refuse("stopped", 130)
+        except MemoryError:
+            return _refuse("out of memory. A large table streams if saved as Parquet.")
     return 0
 
 
@@ -61,16 +74,27 @@ def _collect_only_new_objects() -> None:
     gc.enable()
 
 
-def _run(run: Callable[..., None], options: dict[str, object]) -> None:
-    workers = import_module("sortal.distributed.torchrun")
+def _refuse(message: str, status: int = 1) -> int:
+    print(f"sortal: {' '.join(message.split())}", file=sys.stderr)
+    return status
+
+
+def _run(call: Callable[[], None], shares_fit: bool) -> None:
+    """Print the workflows' log as it comes, and each warning once, as a note."""
+    from sortal.distributed.torchrun import is_first
+
     is_command.set(True)
-    is_first = workers.is_first()
-    workers.share_training(None if run.__name__ in SHARED else False)
-    if not is_first and run.__name__ not in SHARED:
+    sortal.share_training(None if shares_fit else False)
+    if not (is_first() or shares_fit):
         return
-    notes, said = (sys.stderr, sys.stdout) if is_first else (io.StringIO(), io.StringIO())
-    with warnings.catch_warnings(), redirect_stdout(said):
-        warnings.simplefilter("always", import_module("sortal.io.outputs").OutputWarning)
-        show_once = functools.cache(lambda text: print(f"Note: {text}", file=notes))
+    notes, said = (sys.stderr, sys.stdout) if is_first() else (io.StringIO(), io.StringIO())
+    log, handler = logging.getLogger("sortal"), logging.StreamHandler(said)
+    with warnings.catch_warnings(), redirect_stdout(said), ExitStack() as restore:
+        warnings.simplefilter("always", sortal.OutputWarning)
+        show_once = cache(lambda text: print(f"Note: {text}", file=notes))
         warnings.showwarning = lambda message, *_, **__: show_once(str(message))
-        run(**options)
+        restore.callback(log.setLevel, log.level)
+        restore.callback(log.removeHandler, handler)
+        log.setLevel(logging.INFO)
+        log.addHandler(handler)
+        call()

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from sortal.io.dataset import Dataset
 
-BLOCK = 4096  # rows
+CHUNK_ROWS = 4096
 
 
 def item_keys(dataset: Dataset, aside: Collection[str | None] = ()) -> list[str]:
@@ -30,8 +30,8 @@ def _contents(dataset: Dataset, aside: Collection[str | None]) -> Iterator[bytes
         table = dataset.columns.select(
             ~(cs.nested() | cs.binary() | cs.object()) | cs.list(cs.numeric())
         )
-        for block in table[sorted(set(table.columns) - set(aside))].iter_slices(BLOCK):
-            yield from block.write_ndjson().encode().splitlines()
+        for chunk in table[sorted(set(table.columns) - set(aside))].iter_slices(CHUNK_ROWS):
+            yield from chunk.write_ndjson().encode().splitlines()
     elif dataset.kind != "array":
         names = dataset.items["text"] if dataset.columns.is_empty() else dataset.column("id")
         yield from (name.encode(errors="replace") for name in names)

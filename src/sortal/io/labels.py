@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from sortal._utils.messages import count, listing, quoted, warn
+from sortal._utils.messages import count, listing, option, quoted, warn
 from sortal.exceptions import InputError
+from sortal.io.missing import filled
 from sortal.io.tables import read_table
 
 KEY, LABEL, ID = "key", "label", "id"
-UNDECIDED = re.compile(r"(?i)n/?a|nan|null|<na>|#n/a|[-–—?]*")
 
 
 class Entry(NamedTuple):
@@ -32,7 +32,7 @@ def gather_labels(
     entries = [entry for path in paths for entry in _read(path, keys, ids)]
     if column is not None:
         place = f"column {quoted(column.name)}"
-        entries += [Entry(row, label, place) for row, label in _filled(column)]
+        entries += [Entry(row, label, place) for row, label in _labels_in(column)]
     spellings = _usual_spellings(entry.label for entry in entries)
     first: dict[int, Entry] = {}
     labels: list[str | None] = [None] * len(keys)
@@ -54,34 +54,38 @@ def _read(path: Path, keys: Sequence[str], ids: pl.Series) -> Iterator[Entry]:
     heading = next((one for one in (KEY, ID, ids.name.casefold()) if one and one in columns), None)
     if LABEL not in columns or heading is None:
         raise InputError(
-            f"{path} needs the columns key and label, as sortal suggest writes them, or id and "
+            f"{path} needs the columns key and label, as in a label sheet, or id and "
             f"label. It has {listing(map(quoted, table.columns), 10)}."
         )
     is_keyed = heading == KEY
     plain: Callable[[str], str] = str.casefold if is_keyed else _as_a_spreadsheet_leaves_it
     known = keys if is_keyed else ids.cast(pl.String).fill_null("").str.strip_chars().to_list()
-    homes = defaultdict(list)
+    rows_by_name = defaultdict(list)
     for row, name in enumerate(known):
-        homes[plain(name)].append(row)
+        rows_by_name[plain(name)].append(row)
     names = columns[heading].cast(pl.String).fill_null("").str.strip_chars().to_list()
-    filled = list(_filled(columns[LABEL]))
+    labelled = list(_labels_in(columns[LABEL]))
     if unknown := [
-        line for line, _ in filled if not names[line] or plain(names[line]) not in homes
+        line for line, _ in labelled if not names[line] or plain(names[line]) not in rows_by_name
     ]:
-        advice = ", or delete the key column to match by id" if is_keyed else " and --id"
+        advice = (
+            ", or delete the key column to match by id"
+            if is_keyed
+            else f" and {option('id_column', '--id')}"
+        )
         raise InputError(
             f"{path}: no item of the input has the {heading} "
             f"{listing(f'{quoted(names[line])} (data row {line + 1})' for line in unknown)}. "
             f"Check that the input is the same{advice}."
         )
-    for line, label in filled:
-        rows, name = homes[plain(names[line])], names[line]
+    for line, label in labelled:
+        rows, name = rows_by_name[plain(names[line])], names[line]
         if name != plain(name):  # then no spreadsheet has been at it
             rows = [row for row in rows if known[row] == name] or rows
         if len({keys[row] for row in rows}) > 1:
             raise InputError(
                 f"{path}: the id {quoted(name)} in data row {line + 1} fits several items: "
-                f"{listing(quoted(known[row]) for row in rows)}. Use the keys from sortal suggest."
+                f"{listing(quoted(known[row]) for row in rows)}. Use a label sheet's keys."
             )
         yield from (Entry(row, label, f"data row {line + 1} of {path}") for row in rows)
 
@@ -94,19 +98,17 @@ def _as_a_spreadsheet_leaves_it(name: str) -> str:
     return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", name)
 
 
-def _filled(cells: pl.Series) -> Iterator[tuple[int, str]]:
+def _labels_in(cells: pl.Series) -> Iterator[tuple[int, str]]:
     """Yield the rows that have a label, each with its label tidied."""
     if cells.dtype.is_nested():
         raise InputError(f"Column {quoted(cells.name)} holds lists, and an item takes one label.")
-    undecided: Counter[str] = Counter()
-    for row, cell in enumerate(cells.cast(pl.String).fill_null("")):
+    texts, labels = cells.cast(pl.String).str.strip_chars(), filled(cells, keep_none=True)
+    for row, cell in zip(labels.is_not_null().arg_true(), labels.drop_nulls(), strict=True):
         label = " ".join(unicodedata.normalize("NFC", cell).split())
-        if not UNDECIDED.fullmatch(label):
-            yield row, re.sub(r"^(-?\d+)\.0$", r"\1", label)
-        elif label:
-            undecided[quoted(label)] += 1
-    if undecided:
-        warn(f"Took {listing(undecided)} for no label, in {count(undecided.total(), 'row')}.")
+        yield row, re.sub(r"^(-?\d+)\.0$", r"\1", label)
+    if len(missing := texts.filter(labels.is_null() & (texts != ""))):
+        words = listing(map(quoted, missing.unique(maintain_order=True)))
+        warn(f"Took {words} for no label, in {count(len(missing), 'row')}.")
 
 
 def _usual_spellings(labels: Iterable[str]) -> dict[str, str]:

@@ -2,17 +2,20 @@
 
 import errno
 import hashlib
+import io
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, count
 from os.path import lexists
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from polars.io.plugins import register_io_source
 
 from sortal._utils.messages import first_line, option, warn
@@ -45,9 +48,24 @@ class OutputFolder:
 
     path: Path
     command: str
+    writes: bool = True  # of the workers that share a fit, only the first does
 
-    def write(self, files: Mapping[str, Content], stale: Iterable[str] = ()) -> list[Path]:
-        """Write all the files or none, and clear away others that match the `stale` patterns."""
+    def write(
+        self,
+        files: Mapping[str, Content],
+        pictures: Mapping[str, Callable[[], bytes]] | None = None,
+        stale: Iterable[str] = (),
+    ) -> list[Path]:
+        """Write all the files or none, with those pictures and pages that can be made.
+
+        Earlier files that match the `stale` patterns or a missing picture's name are cleared away.
+        """
+        if not self.writes:
+            return []
+        files, stale = dict(files), [*stale, *(pictures or ())]
+        for name, draw in (pictures or {}).items():
+            with optional(self.path / name):
+                files[name] = draw()
         contents = {self.path / name: content for name, content in files.items()}
         subfolders = {path.parent for path in contents} - {self.path}
         with _moved_aside(one for one in subfolders if not one.is_dir()):
@@ -73,6 +91,9 @@ class OutputFolder:
     @contextmanager
     def reserve(self, pattern: str) -> Iterator[None]:
         """Let a fit write and delete the files that match, and then record them as outputs."""
+        if not self.writes:
+            yield
+            return
         found, subfolder = self._find([pattern]), (self.path / pattern).parent
         others = set(found) - self._own(found, self._manifest()).keys()
         with _moved_aside(sorted(others) if subfolder.is_dir() else [subfolder]):
@@ -90,9 +111,10 @@ class OutputFolder:
         (folder := self.path / UNFINISHED / self.command).mkdir(parents=True, exist_ok=True)
         try:
             yield folder
-            shutil.rmtree(folder)
+            if self.writes:
+                shutil.rmtree(folder)
         finally:
-            for one in (folder, folder.parent):
+            for one in (folder, folder.parent) if self.writes else ():
                 with suppress(OSError):  # unless it is empty
                     one.rmdir()
 
@@ -146,6 +168,15 @@ def _moved_aside(paths: Iterable[Path]) -> Iterator[None]:
                 warn(f"Moved {path} to {backup}, as it was in the way.", OutputWarning)
 
 
+@contextmanager
+def optional(picture: object) -> Iterator[None]:
+    """Turn any failure to make a picture or a page into a warning, so that it costs no result."""
+    try:
+        yield
+    except (Exception, pl.exceptions.PanicException) as error:
+        warn(f"Could not make {picture}: {first_line(error)}.", OutputWarning)
+
+
 def protect(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
     """Refuse outputs that would take the place of an input, a folder or a device."""
     advice = f"Give {option('output', '-o')} another name."
@@ -156,6 +187,12 @@ def protect(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
             )
         if any(output.samefile(path) for path in inputs):
             raise InputError(f"The result would overwrite the input {output}. {advice}")
+
+
+def array_file(array: NDArray[Any]) -> bytes:
+    """Return the content of a .npy file."""
+    np.save(content := io.BytesIO(), array)
+    return content.getvalue()
 
 
 def table_file(parts: Iterable[pl.DataFrame], suffix: str, decimals: int | None = 4) -> Content:

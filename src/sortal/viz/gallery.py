@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from sortal._utils.types import Ints
+from sortal.io.outputs import optional
 from sortal.preprocessing.base import PreparedData
 from sortal.preprocessing.encoders.thumbnails import webps
 from sortal.viz.display import DisplayData
@@ -16,7 +17,7 @@ from sortal.viz.previews import SEPARATOR, captions
 from sortal.viz.templates import fill
 
 MAX_ROWS, MAX_CARDS = 200, 20  # on the page, and in a row
-WORDS = b"\0"  # starts a preview that is text; any other is a WebP file
+TEXT = b"\0"  # starts a preview that is text; any other is a WebP file
 
 
 class Card(NamedTuple):
@@ -25,6 +26,11 @@ class Card(NamedTuple):
     name: str
     note: str
     preview: bytes
+
+    @property
+    def caption(self) -> str:
+        """The preview's text, if it is one."""
+        return self.preview[1:].decode(errors="replace") if self.preview.startswith(TEXT) else ""
 
 
 class Row(NamedTuple):
@@ -39,23 +45,19 @@ def make_previews(prepared: PreparedData, wanted: Ints | None = None) -> list[by
     """Return a thumbnail or a caption of each item, or each `wanted`. It may be empty."""
     wanted = np.arange(len(prepared)) if wanted is None else wanted
     rows = np.flatnonzero(np.isin(prepared.kept, wanted))
-    display, each = DisplayData.of(prepared, rows=rows), np.arange(len(rows))
     made: Sequence[bytes | None] = []
-    if display.pictures is not None:
-        made = webps(display.pictures, each)
-    elif display.columns:
-        texts = captions(display.table, rows[:0], budget=2**62).str.strip_chars(SEPARATOR)
-        texts = texts.str.replace_all(f"{SEPARATOR}+", " · ")
-        made = (WORDS.decode() + texts).cast(pl.Binary).to_list()
+    with optional("the items' previews"):
+        display = DisplayData.of(prepared, rows=rows)
+        if display.pictures is not None:
+            made = webps(display.pictures, np.arange(len(rows)))
+        elif display.columns:
+            texts = captions(display.table, rows[:0], budget=2**62).str.strip_chars(SEPARATOR)
+            texts = texts.str.replace_all(f"{SEPARATOR}+", " · ")
+            made = (TEXT.decode() + texts).cast(pl.Binary).to_list()
     if not made:
         return [b""] * len(wanted)
     by_row = dict(zip(prepared.kept[rows].tolist(), made, strict=False))
     return [by_row.get(row) or b"" for row in wanted.tolist()]
-
-
-def words(preview: bytes) -> str:
-    """Return a preview's caption, if it is one."""
-    return preview[1:].decode(errors="replace") if preview.startswith(WORDS) else ""
 
 
 def render_gallery(title: str, summary: str, rows: Sequence[Row]) -> bytes:
@@ -64,16 +66,16 @@ def render_gallery(title: str, summary: str, rows: Sequence[Row]) -> bytes:
 
 
 def _row(row: Row) -> str:
-    kind = "texts" if any(words(card.preview) for card in row.cards) else "tiles"
+    kind = "texts" if any(card.caption for card in row.cards) else "tiles"
     more = f'<li class="more">and {row.n_more:,} more</li>' if row.n_more else ""
     title = f' data-title="{escape(row.title)}"' if row.title else ""
     return f'<ul class="{kind}"{title}>{"".join(map(_card, row.cards))}{more}</ul>'
 
 
 def _card(card: Card) -> str:
-    if card.preview[8:12] == b"WEBP" and not words(card.preview):
+    if card.preview[8:12] == b"WEBP" and not card.caption:
         source = f"data:image/webp;base64,{base64.b64encode(card.preview).decode()}"
         shown = f'<img src="{source}" alt="">'
     else:
-        shown = f"<p>{escape(words(card.preview))}</p>"
+        shown = f"<p>{escape(card.caption)}</p>"
     return f"<li>{shown}<span>{escape(card.name)}</span><b>{escape(card.note)}</b></li>"

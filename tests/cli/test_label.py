@@ -2,7 +2,7 @@
 
 import csv
 import io
-from functools import partial
+from functools import partialmethod
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,6 @@ from PIL import Image
 from scipy import sparse
 
 from sortal import SemiSupervisedGAN, read_table
-from sortal.cli.classifying import METHODS
 from sortal.io.dataset import as_dataset
 from sortal.io.keys import item_keys
 from tests.conftest import draw_shapes, refusal, results, run, write_sentences
@@ -105,7 +104,9 @@ def test_a_file_of_ids_and_labels_typed_by_hand(table, capsys):
 
 @pytest.mark.parametrize("method", ["spread", "gan"])
 def test_a_label_column_and_the_truth_stay_out_of_the_fit(blobs, method, capsys, monkeypatch):
-    monkeypatch.setitem(METHODS, "gan", partial(SemiSupervisedGAN, n_steps=60))
+    monkeypatch.setattr(
+        SemiSupervisedGAN, "__init__", partialmethod(SemiSupervisedGAN.__init__, n_steps=60)
+    )
     X, y = blobs
     some = pl.Series([code - 1 if row < 12 else None for row, code in enumerate(y.tolist())])
     pl.DataFrame(X).with_columns(some=some, known=y - 1).write_csv("data.csv")

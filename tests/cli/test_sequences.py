@@ -30,6 +30,7 @@ def sales():
     return table
 
 
+@pytest.mark.filterwarnings("ignore:.*not written as in the fit")
 def test_a_table_gives_quantiles_a_chart_and_a_model_that_repeats_them(sales, capsys):
     run(f"forecast sales.csv {QUICK} --horizon 8")
     assert "series by 'shop'" in (said := capsys.readouterr().out)

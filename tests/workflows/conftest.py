@@ -1,0 +1,1 @@
+from tests.cli.conftest import brief_fits  # noqa: F401
