@@ -22,7 +22,7 @@ VARIANTS = {
 def run(settings, seed):
     X, modes = gaussian_grid(random_state=seed)
     model, seconds = timed(GAN(**settings, random_state=seed).fit, X)
-    found, share = mode_coverage(model.sample(10_000, seed), modes, radius=4 * 0.05)
+    found, share = mode_coverage(model.sample(10_000, random_state=seed), modes, radius=4 * 0.05)
     return found, 100 * share, seconds
 
 

@@ -21,12 +21,12 @@ def copula(X, n, rng):
     return np.take_along_axis(np.sort(X, axis=0), (norm.cdf(draws) * len(X)).astype(int), axis=0)
 
 
-def detection(real, made):
+def detection(real, fake):
     """The area under the ROC curve, in percent. 50 means that they cannot be told apart."""
-    is_made = np.arange(len(real) + len(made)) >= len(real)
+    is_fake = np.arange(len(real) + len(fake)) >= len(real)
     forest = ExtraTreesClassifier(bootstrap=True, oob_score=True, random_state=0)
-    chances = forest.fit(np.vstack([real, made]), is_made).oob_decision_function_
-    return 100 * roc_auc_score(is_made, chances[:, 1])
+    proba = forest.fit(np.vstack([real, fake]), is_fake).oob_decision_function_
+    return 100 * roc_auc_score(is_fake, proba[:, 1])
 
 
 def read(name, data):
@@ -49,7 +49,7 @@ def main():
             held, X = np.split(X, [n := min(MOST, len(X) // 3)])
             models = (kind(random_state=seed).fit(X) for kind in (VAE, GAN, ElasticInfoGAN))
             sets = [copula(X, n, rng), *(model.sample(n, random_state=seed) for model in models)]
-            runs.append([detection(held, made) for made in sets])
+            runs.append([detection(held, fake) for fake in sets])
         rows.append([name, *np.mean(runs, axis=0)])
     rows.append(["Mean", *np.mean([row[1:] for row in rows], axis=0)])
     print_table(["Set", "Gaussian copula", "VAE", "GAN", "ElasticInfoGAN"], rows)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import multivariate_normal
+from sklearn import config_context
 from sklearn.linear_model import BayesianRidge
 
 import sortal
@@ -91,6 +92,23 @@ def test_units_do_not_matter_and_the_model_is_saved(basis):
     FewLabelRegressor(basis).fit(table, 1e9 + 1e4 * Y).save("model.sortal")
     mean, spread = sortal.load("model.sortal").predict(table, return_std=True)
     np.testing.assert_allclose([(mean - 1e9) / 1e4, spread / 1e4], plain, atol=0.02)
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+@pytest.mark.parametrize("basis", BASES)
+def test_scikit_learns_output_setting_changes_no_answer(basis, output, monkeypatch):
+    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 5)
+    expected = FewLabelRegressor(basis).fit(X, Y).predict(NEW, return_std=True)
+    with config_context(transform_output=output):
+        answers = FewLabelRegressor(basis).fit(X, Y).predict(NEW, return_std=True)
+    np.testing.assert_array_equal(answers, expected)
+
+
+def test_any_way_of_writing_a_missing_number_is_a_gap():
+    gaps = [None, np.nan, pd.NA, "", "N/A", "-"]
+    model = FewLabelRegressor("polynomial")
+    expected = model.fit(X, [*[np.nan] * 6, *Y[6:]]).coef_
+    np.testing.assert_array_equal(model.fit(X, [*gaps, *Y[6:]]).coef_, expected)
 
 
 def test_unlabelled_items_help():

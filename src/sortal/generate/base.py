@@ -14,14 +14,16 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from sortal._utils.messages import first_line, warn
 from sortal._utils.parameters import Count, Positive, Range
-from sortal._utils.types import Ints
+from sortal._utils.types import Data, Ints
 from sortal.base import MAX_SIDE, CheckpointLike, Estimator, map_chunks
 from sortal.distributed.torchrun import is_first
 from sortal.exceptions import InputError
-from sortal.generate.codecs import Batch, Codec, batches, fit_form
+from sortal.generate.codecs import Batch, Codec, batches, fit_codec
 from sortal.generate.latents import Latents
 from sortal.io.dataset import Dataset
+from sortal.io.outputs import OutputWarning
 from sortal.nn.generative import Decoder
 from sortal.nn.training import Trainer, Update, sampler
 from sortal.persistence.atomic import replace_files
@@ -36,17 +38,17 @@ EPOCHS = 500
 N_PICTURES = 10  # in the course of a fit
 SHOWN_IMAGES, SHOWN_ROWS = 100, 2000  # in a picture
 
-#: Made items as the reader would give them, and their clusters if the model has any.
+#: Generated items as the reader would give them, and their clusters if the model has any.
 Drawn: TypeAlias = tuple[NDArray[Any], Ints | None]
 
 
 @dataclass(frozen=True)
-class Course:
+class FitContext:
     """One fit's items and trainer, and any folder for its pictures."""
 
     prepared: PreparedData
     items: NDArray[Any]
-    codes: Ints  # each item's class or −1; empty for a model that takes no labels
+    labels: Ints  # each item's class or −1; empty for a model that takes no labels
     trainer: Trainer
     progress: Path | None
 
@@ -65,65 +67,106 @@ class GenerativeModel(Estimator):
 
     def fit(
         self,
-        X: Any,
+        X: Data,
         y: None = None,
         *,
         progress: str | PathLike[str] | None = None,
         checkpoint: CheckpointLike = None,
     ) -> Self:
-        """Learn to make items like `X`.
+        """Learn to generate items like `X`.
 
-        After a stop, the same call goes on from a `checkpoint` file. In a `progress` folder the fit
-        keeps one by default, and ten pictures of fixed latent vectors.
+        Parameters
+        ----------
+        X : array, table, list of Path, path or Dataset
+            Vectors `(n, d)`, images `(n, h, w)` or `(n, h, w, c)`, table rows, or image files.
+        y : None, default=None
+            Ignored.
+        progress : str or path-like, default=None
+            A folder for ten pictures of samples from fixed latent vectors, and for a checkpoint.
+        checkpoint : str or path-like, default=None
+            A file or folder for the fit's state. After a stop, the same call goes on from it.
+
+        Returns
+        -------
+        self : GenerativeModel
+            The fitted model.
+
+        Raises
+        ------
+        InputError
+            If a parameter is invalid, or the items are texts, sparse, too few or too large.
+        CheckpointError
+            If the checkpoint is damaged, or belongs to a fit with other items or settings.
+        DivergenceError
+            If a loss becomes infinite or NaN.
         """
         return self._fit(self.read(X, fitting=True), np.empty(0, np.int64), progress, checkpoint)
 
-    def sample(self, n: int = 1, random_state: Any = None) -> Any:
-        """Return `n` new items in the form and units of the fit's. Unseeded, each call differs."""
-        return self._present(self.draw(n, random_state)[0])
+    def sample(self, n: int = 1, *, random_state: Any = None) -> Any:
+        """Generate new items.
+
+        Parameters
+        ----------
+        n : int, default=1
+            The number of items.
+        random_state : int, RandomState or None, default=None
+            The seed. With None, each call gives other items.
+
+        Returns
+        -------
+        items : ndarray of shape (n, ...) or table
+            In the shape, type and units of the fit's items. A table gives the same kind of table.
+
+        Raises
+        ------
+        ValueError
+            If `n` is below 1, or the items would have over 2³⁰ values in all.
+        """
+        items, _ = self.draw(n, random_state)
+        return self.reader_.inverse(items)
 
     def draw(self, n: int, random_state: Any, cluster: Any = None) -> Drawn:
-        """As `sample`, but a table's rows stay numbers, and any clusters come too."""
-        generator = self._start_drawing(n, random_state)
-        made = self._decode(n, lambda rows: self.latents_.noise(generator, len(rows)), generator)
-        return made, None
+        """Generate items with their clusters, leaving a table's rows as numbers."""
+        generator = self._start_sampling(n, random_state)
+        items = self._decode(n, lambda rows: self.latents_.noise(generator, len(rows)), generator)
+        return items, None
 
     def exhibit(self) -> Drawn:
-        """Return items for a picture, from fixed latent vectors."""
+        """Generate items for a picture, from fixed latent vectors."""
         return self.draw(SHOWN_IMAGES if len(self.codec_.shape) > 1 else SHOWN_ROWS, 0)
 
     def _fit(
         self,
         prepared: PreparedData,
-        codes: Ints,
+        labels: Ints,
         progress: str | PathLike[str] | None,
         checkpoint: CheckpointLike,
     ) -> Self:
         items, folder = _check_size(prepared.items), None if progress is None else Path(progress)
-        trainer = self._trainer(checkpoint or (folder and folder / CHECKPOINT), items, codes)
+        trainer = self._trainer(checkpoint or (folder and folder / CHECKPOINT), items, labels)
         if folder and trainer.checkpoint and not trainer.checkpoint.path.exists():
             for earlier in folder.glob(f"step-{'[0-9]' * 6}.png"):
                 earlier.unlink(missing_ok=True)
         self._adopt(prepared)
-        self.codec_ = fit_form(prepared.reader, items)
-        self._learn(Course(prepared, items, codes, trainer, folder if is_first() else None))
+        self.codec_ = fit_codec(prepared.reader, items)
+        self._learn(FitContext(prepared, items, labels, trainer, folder if is_first() else None))
         return self
 
-    def _learn(self, course: Course) -> object:
+    def _learn(self, context: FitContext) -> object:
         raise NotImplementedError
 
     def _values(self, outputs: Tensor, generator: torch.Generator) -> Tensor:
         """The decoder's outputs → a draw of what the networks see."""
         raise NotImplementedError
 
-    def _start_drawing(self, n: int, random_state: Any) -> torch.Generator:
+    def _start_sampling(self, n: int, random_state: Any) -> torch.Generator:
         check_is_fitted(self)
         most = MAX_SAMPLE_VALUES // int(np.prod(self.codec_.shape))
         check_scalar(n, "n", Integral, min_val=1, max_val=most)
         return sampler(random_state)
 
     def _decode(self, n: int, latents: Callable[[Ints], Tensor], generator: Any) -> NDArray[Any]:
-        """Make `n` items, a block at a time. `latents` gives the vectors for a block's rows."""
+        """Generate `n` items in chunks. `latents` gives the vectors for a chunk's rows."""
         device = self.decoder_.reference.device
 
         def decode(rows: Any) -> NDArray[Any]:
@@ -132,39 +175,40 @@ class GenerativeModel(Estimator):
 
         return map_chunks(decode, np.arange(n), self.verbose, like=self.codec_.shape)
 
-    def _present(self, items: NDArray[Any]) -> Any:
-        return self.reader_.inverse(items)
-
     def _encode(self, items: Any) -> Tensor:
         return torch.from_numpy(self.codec_.encode(_dense(items)))
 
     def _train(
         self,
-        course: Course,
+        context: FitContext,
         networks: nn.Module,
         updates: Sequence[Update[Batch]],
         steps: tuple[int, int],
         batch_size: int,
     ) -> None:
         """Run the loop, by default for a number within `steps`, and leave the networks ready."""
-        items, trainer = course.items, course.trainer
+        items, trainer = context.items, context.trainer
         size = self.batch_size or batch_size
         self.n_steps_ = n_steps = int(self.n_steps or np.clip(EPOCHS * len(items) // size, *steps))
         stops = {n_steps * (1 + one) // N_PICTURES for one in range(N_PICTURES)}
 
         def watch(done: int) -> None:
-            if course.progress and done in stops:
+            if context.progress and done in stops:
                 networks.eval()
-                picture = to_png(
-                    portray(self.reader_, self.codec_, items, *self.exhibit(), n_panels=1)
-                )
-                replace_files({course.progress / f"step-{done:06}.png": picture})
+                self._save_picture(items, context.progress / f"step-{done:06}.png")
                 networks.train()
 
-        drawn = batches(self.codec_, items, size, trainer)
-        trainer.train(updates, drawn, n_steps, type(self).__name__, watch=watch)
+        stream = batches(self.codec_, items, size, trainer)
+        trainer.train(updates, stream, n_steps, type(self).__name__, watch=watch)
         networks.eval().cpu()
         self.decoder_.debias_statistics(n_steps)
+
+    def _save_picture(self, real: NDArray[Any], path: Path) -> None:
+        try:
+            figure = portray(self.reader_, self.codec_, real, *self.exhibit(), n_panels=1)
+            replace_files({path: to_png(figure)})
+        except Exception as error:  # whatever matplotlib or the disk raises, the fit must go on
+            warn(f"Could not make {path.name}: {first_line(error)}.", OutputWarning)
 
     def _fit_reader(
         self, dataset: Dataset, rng: np.random.Generator, runtime: Runtime

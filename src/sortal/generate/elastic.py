@@ -1,7 +1,7 @@
 """Elastic-InfoGAN (Ojha et al. 2019, 2020): InfoGAN for clusters of unequal size."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, Literal
 
@@ -13,9 +13,9 @@ from sortal._utils.parameters import EncoderName, Range
 from sortal._utils.types import Floats, Ints
 from sortal.cluster.clusterer import MAX_CLUSTERS, Clusterer
 from sortal.exceptions import InputError
-from sortal.generate.base import Course
+from sortal.generate.base import FitContext
 from sortal.generate.codecs import Codec
-from sortal.generate.game import GANConfig, Named, Techniques
+from sortal.generate.game import GANConfig, LossWeight, Named, Techniques
 from sortal.generate.infogan import InfoGame, InfoGAN
 from sortal.nn.losses.contrastive import nt_xent
 from sortal.nn.losses.information import conditional_entropy, cosine_disagreement
@@ -27,9 +27,9 @@ GUMBEL_TEMPERATURE = 0.1
 
 
 class ElasticGame(InfoGame):
-    """Adds a learned prior, and terms that make Q answer alike for a real item and its twin."""
+    """Adds a learned prior, and terms that make Q agree on a real item and its augmentation."""
 
-    weights: Mapping[str, float | Callable[[float], float]] = {
+    weights: Mapping[str, LossWeight] = {
         **InfoGame.weights,
         "contrast": 2.0,
         "disagreement": 2.0,
@@ -39,17 +39,9 @@ class ElasticGame(InfoGame):
     start: Tensor
 
     def __init__(
-        self,
-        form: Codec,
-        recipe: GANConfig,
-        techniques: Techniques,
-        trainer: Trainer,
-        distortion: float,
-        regulariser: int | None,
-        start: Ints,
+        self, codec: Codec, config: GANConfig, techniques: Techniques, trainer: Trainer, start: Ints
     ) -> None:
-        super().__init__(form, recipe, techniques, trainer, distortion)
-        self.regulariser = regulariser
+        super().__init__(codec, config, techniques, trainer)
         self.register_buffer("start", trainer.tensor(start))
         sizes = self.start.bincount(minlength=self.latents.n_clusters).clamp(min=1)
         self.log_prior = nn.Parameter(sizes.log())
@@ -69,19 +61,20 @@ class ElasticGame(InfoGame):
 
     def real_views(self, real: Tensor) -> Named:
         views = super().real_views(real)
-        if self.regulariser:
-            views["twin"] = self.form.disturb(real, self.generator, 1.0)
+        if self.techniques.regulariser:
+            views["positive"] = self.codec.augment(real, self.generator, 1.0)
         return views
 
     def critic_terms(self, features: Named, rows: Ints) -> Named:
         terms, real = super().critic_terms(features, rows), features["real"]
-        logits = self.guess(real)[0]
-        if self.regulariser == 2019:
-            terms["disagreement"] = cosine_disagreement(logits, self.guess(features["twin"])[0])
+        logits = self.posterior(real)[0]
+        if self.techniques.regulariser == 2019:
+            positive = self.posterior(features["positive"])[0]
+            terms["disagreement"] = cosine_disagreement(logits, positive)
             terms["entropy"] = conditional_entropy(logits)
-        elif self.regulariser == 2020:
+        elif self.techniques.regulariser == 2020:
             hidden = self.q.head[:-1]
-            terms["contrast"] = nt_xent(hidden(real), hidden(features["twin"]), temperature=1.0)
+            terms["contrast"] = nt_xent(hidden(real), hidden(features["positive"]), temperature=1.0)
         if len(self.start):
             terms["start"] = cross_entropy(logits, self.start[rows])
             self.shares = logits.detach().softmax(dim=1).mean(dim=0)
@@ -96,27 +89,67 @@ class ElasticGame(InfoGame):
 
 @dataclass(eq=False, repr=False)
 class ElasticInfoGAN(InfoGAN):
-    """Find clusters of any size, and make new items of any of them, the rare ones included.
+    """Find clusters of any size, and generate items of any of them, the rare ones included.
 
     Parameters
     ----------
-    n_clusters
-        The number of clusters. None finds it, unless `start` is "random".
-    start
+    n_clusters : int, default=None
+        The number of clusters, up to 1,000. None finds it, unless `start` is "random".
+    start : {"clusterer", "random"}, default="clusterer"
         "clusterer" takes the first codes and prior from `Clusterer`. "random" is as published.
-    regulariser
-        2019 draws Q's answers for a real item and its disturbed twin together. 2020 does so
-        with Q's hidden layer, against the other items. None does neither. "auto" is 2020 from a
-        random start, and None otherwise.
-    encoder
-        For image files, what `Clusterer` embeds them with.
-
-    The others are as for `InfoGAN`.
+    regulariser : {"auto", 2019, 2020} or None, default="auto"
+        Which paper's loss to add. 2019 makes the recognition network Q give a real item and its
+        augmentation the same cluster. 2020 is a contrastive loss on Q's hidden layer. None adds
+        neither. "auto" is 2020 from a random start, and None otherwise.
+    encoder : str or path-like, default=None
+        For image files, the pretrained model that `Clusterer` embeds them with: a name on the
+        Hugging Face hub, a folder, or "pixels", which needs no download.
+    n_styles : int, default=2
+        The number of continuous codes, each from −1 to 1. At most 100.
+    distortion : float, default=1.0
+        How strongly a generated item is augmented before its cluster is read back, from 0 to 3.
+        0 is as published.
+    spectral_norm : bool, default=None
+        Whether to divide each of the critic's weights by its largest singular value. None does so
+        for images only.
+    n_steps : int, default=None
+        The number of training steps. None makes 500 passes over the items, within these limits:
+        2,000 to 7,000 for images, and 800 to 2,500 for rows.
+    batch_size : int, default=None
+        The items in each step, at least 2. None takes 64 images or 256 rows.
+    learning_rate : float, default=None
+        Adam's highest learning rate. None takes 0.002 for images and 0.001 for rows.
+    image_size : int, default=64
+        The longest side, in pixels, at which image files are read. At most 128.
+    roles : mapping of str to str, default=None
+        For a table, the role of any column that should not be guessed: "number", "category",
+        "date", "text", "vector", "caption", "id" or "ignore".
+    random_state : int, RandomState or None, default=0
+        The seed of the fit. With None, each fit differs.
+    device : str, default="auto"
+        Where to train: "cpu", "cuda" or "cuda:N". "auto" takes a GPU if there is one.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
-    n_clusters_, proportions_
-        The number of clusters, and the learned prior.
+    n_clusters_ : int
+        The number of clusters.
+    proportions_ : ndarray of shape (n_clusters_,)
+        The learned prior: the share of each cluster among samples of no chosen cluster.
+    n_steps_ : int
+        The number of steps that the fit took.
+    n_features_in_ : int
+        The number of columns that `fit` was given, where the items have columns.
+    feature_names_in_ : ndarray of str, shape (n_features_in_,)
+        Their names, if `fit` was given a table.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal([[0.0, 0.0]] * 80 + [[20.0, 20.0]] * 20)
+    >>> model = ElasticInfoGAN(2, n_steps=2).fit(X)
+    >>> model.proportions_.round(1), model.sample(5, cluster=1).shape
+    (array([0.8, 0.2]), (5, 2))
     """
 
     n_clusters: Annotated[int, Range(1, MAX_CLUSTERS)] | None = None  # type: ignore[assignment]
@@ -125,15 +158,15 @@ class ElasticInfoGAN(InfoGAN):
     regulariser: Literal[2019, 2020] | Literal["auto"] | None = "auto"
     encoder: EncoderName = None
 
-    def _learn(self, course: Course) -> ElasticGame:
-        game = super()._learn(course)
+    def _learn(self, context: FitContext) -> ElasticGame:
+        game = super()._learn(context)
         self.proportions_ = game.prior()
         return game
 
-    def _set_up(self, course: Course) -> ElasticGame:
-        require_items(course.items, self.n_clusters or 1)
+    def _make_game(self, context: FitContext) -> ElasticGame:
+        require_items(context.items, self.n_clusters or 1)
         if self.start == "clusterer":
-            start = course.trainer.gather([lambda: self._cluster(course)], "Clustering")
+            start = context.trainer.gather([lambda: self._cluster(context)], "Clustering")
             n_clusters = start.max() + 1
         elif self.n_clusters is None:
             raise InputError('With start="random", give n_clusters.')
@@ -141,14 +174,17 @@ class ElasticInfoGAN(InfoGAN):
             start, n_clusters = np.zeros(0, np.int64), self.n_clusters
         usual = None if len(start) else 2020
         regulariser: Any = usual if self.regulariser == "auto" else self.regulariser
-        rules = self._rules(n_clusters, has_start=len(start) > 0)
-        game = ElasticGame(*rules, course.trainer, self.distortion, regulariser, start)
+        techniques = Techniques(
+            self._is_spectral, distortion=self.distortion, regulariser=regulariser
+        )
+        config = self._add_codes(n_clusters, has_start=len(start) > 0)
+        game = ElasticGame(self.codec_, config, techniques, context.trainer, start)
         self.q_, self.proportions_ = game.q, game.prior()
         return game
 
-    def _cluster(self, course: Course) -> Ints:
-        """Return `Clusterer`'s label for each item, judging by what can be generated."""
-        prepared, roles = course.prepared, None
+    def _cluster(self, context: FitContext) -> Ints:
+        """Return `Clusterer`'s label for each item, from the columns that can be generated."""
+        prepared, roles = context.prepared, None
         if prepared.reader.kind == "table":
             roles = dict.fromkeys(prepared.reader.names("ignore", "id"), "ignore")
             roles = {**(self.roles or {}), **roles}

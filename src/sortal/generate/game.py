@@ -1,7 +1,8 @@
-"""The two players of a GAN. A variant extends the views that the critic reads, and the terms."""
+"""A GAN's two networks and their losses. A variant adds views of the items, and loss terms."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -14,10 +15,12 @@ from sortal.generate.latents import Latents
 from sortal.nn.generative import Backbone, Decoder
 from sortal.nn.losses.adversarial import feature_matching, hinge, historical_distance, logistic
 from sortal.nn.networks import Dense
-from sortal.nn.stabilisers import MinibatchDiscrimination, normalise_spectra, settle_spectra
+from sortal.nn.stabilisers import MinibatchDiscrimination, add_spectral_norm, remove_spectral_norm
 from sortal.nn.training import Adam, Trainer, Update
 
-Named = dict[str, Tensor]
+Named: TypeAlias = dict[str, Tensor]
+#: A constant, or a function of the share of training done.
+LossWeight: TypeAlias = float | Callable[[float], float]
 
 SHARES = 2.0  # the weight of matching the shares of categories and gaps
 
@@ -47,7 +50,7 @@ IMAGES = GANConfig(
     betas=(0.0, 0.99),
 )
 ROWS = GANConfig(
-    Latents(n_noise=32, n_anchors=1024, volume=0.3),
+    Latents(n_noise=32, n_anchors=1024, code_scale=0.3),
     decoder_sizes=[128, 128, 128],
     trunk_sizes=[256, 256],
     batch_size=256,
@@ -60,7 +63,7 @@ ROWS = GANConfig(
 
 @dataclass(frozen=True)
 class Techniques:
-    """The ways to steady a GAN, as `GAN` describes them."""
+    """The ways to stabilise a GAN, as `GAN`, `InfoGAN` and `ElasticInfoGAN` describe them."""
 
     spectral_norm: bool
     feature_matching: bool = False
@@ -68,45 +71,47 @@ class Techniques:
     historical_averaging: float = 0.0
     label_smoothing: float | None = None
     virtual_batch_norm: bool = False
+    distortion: float = 0.0
+    regulariser: int | None = None
 
 
-def fade(progress: float) -> float:
+def trapezoid(progress: float) -> float:
     """Warm up briefly, keep the full rate until halfway, then fall linearly to zero."""
     return min(progress / 0.05, 1.0, 2 * (1 - progress))
 
 
 class Game(nn.Module):
-    """A decoder makes items, and a critic's trunk reads named views of real and made ones."""
+    """A decoder generates items, and a critic scores named views of real and fake ones."""
 
-    weights: Mapping[str, float | Callable[[float], float]] = {}
-    n_items = 1  # that are made and judged together, side by side or channel by channel
+    weights: Mapping[str, LossWeight] = {}
+    n_items = 1  # that are generated and scored together, side by side or channel by channel
 
     def __init__(
-        self, form: Codec, recipe: GANConfig, techniques: Techniques, trainer: Trainer
+        self, codec: Codec, config: GANConfig, techniques: Techniques, trainer: Trainer
     ) -> None:
         super().__init__()
-        self.form, self.recipe, self.techniques = form, recipe, techniques
+        self.codec, self.recipe, self.techniques = codec, config, techniques
         self.generator = trainer.generator
-        sizes = [recipe.latents.size, *recipe.decoder_sizes]
-        shape = self.n_items * form.shape[0], *form.shape[1:]
+        sizes = [config.latents.size, *config.decoder_sizes]
+        shape = self.n_items * codec.shape[0], *codec.shape[1:]
         self.decoder = Decoder(sizes, shape, techniques.virtual_batch_norm)
-        self.trunk = Backbone(shape, recipe.trunk_sizes)
-        width, self.verdict = self.trunk.n_features, nn.Sequential()
+        self.backbone = Backbone(shape, config.trunk_sizes)
+        width, self.head = self.backbone.n_features, nn.Sequential()
         if techniques.minibatch_discrimination:
-            self.verdict.append(layer := MinibatchDiscrimination(width))
+            self.head.append(layer := MinibatchDiscrimination(width))
             width += layer.n_kernels
-        self.verdict.append(Dense(width, 1, gain=1 / 3))
+        self.head.append(Dense(width, 1, gain=1 / 3))
         trainer.start(self)
         if techniques.virtual_batch_norm:
             self.decoder.reference = self.draw_latents(len(self.decoder.reference))
         if techniques.spectral_norm:
-            normalise_spectra(self.trunk)
-            normalise_spectra(self.verdict[-1])
-        self.histories = nn.ModuleList()
-        self.made: Named = {}
+            add_spectral_norm(self.backbone)
+            add_spectral_norm(self.head[-1])
+        self.averages = nn.ModuleList()
+        self.fake: Named = {}
 
     def updates(self, learning_rate: float) -> list[Update[Batch]]:
-        """The critic's turn, then the decoder's. Both use the same made items, to spare a pass."""
+        """The critic's step, then the decoder's. Both use the same fake items, to spare a pass."""
         own = self.decoder_side()
         others = [p for p in self.parameters() if not any(p is one for one in own)]
         betas, rate = self.recipe.betas, self.recipe.critic_rate * learning_rate
@@ -116,32 +121,32 @@ class Game(nn.Module):
             "history": self.techniques.historical_averaging,
         }
         if self.techniques.historical_averaging:
-            self.histories.extend([History(others), History(own)])
+            self.averages.extend([ParameterAverage(others), ParameterAverage(own)])
         return [
-            Update(others, self.critic_turn, Adam(rate, betas, schedule=fade), weights),
-            Update(own, self.decoder_turn, Adam(learning_rate, betas, schedule=fade), weights),
+            Update(others, self.critic_step, Adam(rate, betas, schedule=trapezoid), weights),
+            Update(own, self.decoder_step, Adam(learning_rate, betas, schedule=trapezoid), weights),
         ]
 
     def decoder_side(self) -> list[nn.Parameter]:
         return list(self.decoder.parameters())
 
-    def critic_turn(self, batch: Batch) -> Named:
+    def critic_step(self, batch: Batch) -> Named:
         rows, real = batch
-        self.made = self.made_views(len(real))
-        made = {name: view.detach() for name, view in self.made.items()}
-        features = self.read(self.real_views(real) | made)
+        self.fake = self.made_views(len(real))
+        fake = {name: view.detach() for name, view in self.fake.items()}
+        features = self.features(self.real_views(real) | fake)
         return self.critic_terms(features, rows) | self._history_terms(0)
 
-    def decoder_turn(self, batch: Batch) -> Named:
+    def decoder_step(self, batch: Batch) -> Named:
         real = {"real": batch[1]} if self.techniques.feature_matching else {}
-        terms = self.decoder_terms(self.read(real | self.made)) | self._history_terms(1)
-        if isinstance(self.form, ColumnCodec) and self.n_items == 1:
-            terms["shares"] = self.form.share_error(batch[1], self.made["made"])
+        terms = self.decoder_terms(self.features(real | self.fake)) | self._history_terms(1)
+        if isinstance(self.codec, ColumnCodec) and self.n_items == 1:
+            terms["shares"] = self.codec.share_error(batch[1], self.fake["made"])
         return terms
 
-    def read(self, views: Named) -> Named:
+    def features(self, views: Named) -> Named:
         """Return the features of each view, all from one pass."""
-        features = self.trunk(torch.cat(list(views.values())))
+        features = self.backbone(torch.cat(list(views.values())))
         return dict(zip(views, features.split([len(v) for v in views.values()]), strict=True))
 
     def draw_latents(self, n: int) -> Tensor:
@@ -151,38 +156,38 @@ class Game(nn.Module):
         return {"real": real}
 
     def made_views(self, n: int) -> Named:
-        return {"made": self.form.activate(self.decoder(self.draw_latents(n)), self.generator)}
+        return {"made": self.codec.activate(self.decoder(self.draw_latents(n)), self.generator)}
 
     def critic_terms(self, features: Named, rows: Ints) -> Named:
-        real, made = self.verdict(features["real"]), self.verdict(features["made"])
+        real, fake = self.head(features["real"]), self.head(features["made"])
         smoothing = self.techniques.label_smoothing
         return {
-            "critic": hinge(real, made) if smoothing is None else logistic(real, made, smoothing)
+            "critic": hinge(real, fake) if smoothing is None else logistic(real, fake, smoothing)
         }
 
     def decoder_terms(self, features: Named) -> Named:
         if self.techniques.feature_matching:
             return {"generator": feature_matching(features["real"], features["made"])}
-        doubt = -self.verdict(features["made"]).float()
+        fakeness = -self.head(features["made"]).float()
         is_hinge = self.techniques.label_smoothing is None
-        return {"generator": (doubt if is_hinge else softplus(doubt)).mean()}
+        return {"generator": (fakeness if is_hinge else softplus(fakeness)).mean()}
 
     def finish(self) -> None:
         """Leave the networks plain, so that they can be saved."""
-        settle_spectra(self)
+        remove_spectral_norm(self)
 
     def _history_terms(self, player: int) -> Named:
-        return {"history": self.histories[player]()} if self.histories else {}
+        return {"history": self.averages[player]()} if self.averages else {}
 
 
-class History(nn.Module):
-    """The mean of a player's past parameters, each step back counting `memory` times as much."""
+class ParameterAverage(nn.Module):
+    """The mean of a player's past parameters, each step back counting `decay` times as much."""
 
     count: Tensor
 
-    def __init__(self, parameters: list[nn.Parameter], memory: float = 1.0) -> None:
+    def __init__(self, parameters: list[nn.Parameter], decay: float = 1.0) -> None:
         super().__init__()
-        self.watched, self.memory = parameters, memory
+        self.tracked, self.decay = parameters, decay
         self.register_buffer("count", parameters[0].new_zeros(()))
         for place, parameter in enumerate(parameters):
             self.register_buffer(f"mean{place}", torch.zeros_like(parameter))
@@ -190,18 +195,18 @@ class History(nn.Module):
     def forward(self) -> Tensor:
         """Add the present parameters, and say how far they are from the mean."""
         self.add()
-        return historical_distance(self.watched, self._means)
+        return historical_distance(self.tracked, self._means)
 
     @torch.no_grad()
     def add(self) -> None:
-        self.count.mul_(self.memory).add_(1)  # the sum of the weights, so short runs have no bias
-        for mean, parameter in zip(self._means, self.watched, strict=True):
+        self.count.mul_(self.decay).add_(1)  # the sum of the weights, so short runs have no bias
+        for mean, parameter in zip(self._means, self.tracked, strict=True):
             mean.lerp_(parameter, 1 / self.count)
 
     @torch.no_grad()
     def restore(self) -> None:
         """Put the mean in place of the present parameters."""
-        for mean, parameter in zip(self._means, self.watched, strict=True):
+        for mean, parameter in zip(self._means, self.tracked, strict=True):
             parameter.copy_(mean)
 
     @property

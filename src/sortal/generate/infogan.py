@@ -1,6 +1,6 @@
 """InfoGAN (Chen et al. 2016): a GAN some of whose inputs come to mean something."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,12 +12,12 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from sortal._utils.parameters import Range
-from sortal._utils.types import Floats, Ints
+from sortal._utils.types import Data, Floats, Ints
 from sortal.cluster.clusterer import MAX_CLUSTERS
 from sortal.exceptions import InputError
-from sortal.generate.base import Course, Drawn
+from sortal.generate.base import Drawn, FitContext
 from sortal.generate.codecs import Codec
-from sortal.generate.game import ROWS, Game, GANConfig, Named, Techniques
+from sortal.generate.game import ROWS, Game, GANConfig, LossWeight, Named, Techniques
 from sortal.generate.gan import AdversarialModel
 from sortal.nn.generative import Recogniser
 from sortal.nn.noise import gumbel, uniform
@@ -35,37 +35,29 @@ SHOWN_CLUSTERS = 40
 
 #: For rows, a style can tell the modes apart as easily as the cluster code, and whichever does so
 #: first keeps them. So the cluster weighs more, and styles count only after a quarter of training.
-ROW_WEIGHTS: Mapping[str, float | Callable[[float], float]] = {
+ROW_WEIGHTS: Mapping[str, LossWeight] = {
     "cluster": 3.0,
     "styles": lambda progress: INFORMATION * min(max(4 * progress - 1, 0), 1),
 }
 
 
 class InfoGame(Game):
-    """Adds −E log Q(c | G(z, c)) for both players. Q is a head on the critic's trunk.
+    """Adds −E log Q(c | G(z, c)) for both players. Q is a head on the critic's backbone.
 
-    With `distortion`, Q must find the cluster in a disturbed item. That still bounds the
+    With `distortion`, Q must find the cluster in an augmented item. That still bounds the
     information from below, and a cluster can no longer stand for a slant or a faint mark.
     """
 
-    weights: Mapping[str, float | Callable[[float], float]] = {
-        "cluster": INFORMATION,
-        "styles": INFORMATION,
-    }
+    weights: Mapping[str, LossWeight] = {"cluster": INFORMATION, "styles": INFORMATION}
 
     def __init__(
-        self,
-        form: Codec,
-        recipe: GANConfig,
-        techniques: Techniques,
-        trainer: Trainer,
-        distortion: float,
+        self, codec: Codec, config: GANConfig, techniques: Techniques, trainer: Trainer
     ) -> None:
-        super().__init__(form, recipe, techniques, trainer)
-        self.distortion, self.latents = distortion, recipe.latents
+        super().__init__(codec, config, techniques, trainer)
+        self.distortion, self.latents = techniques.distortion, config.latents
         self.sizes = [self.latents.n_clusters, self.latents.n_styles]
-        self.q = Recogniser(form.shape, recipe.trunk_sizes, [Q_HIDDEN, sum(self.sizes)])
-        self.q.trunk = self.trunk
+        self.q = Recogniser(codec.shape, config.trunk_sizes, [Q_HIDDEN, sum(self.sizes)])
+        self.q.backbone = self.backbone
         trainer.start(self.q.head)
 
     def draw_clusters(self, n: int) -> Tensor:
@@ -81,7 +73,7 @@ class InfoGame(Game):
     def made_views(self, n: int) -> Named:
         views = super().made_views(n)
         if self.distortion:
-            views["disturbed"] = self.form.disturb(views["made"], self.generator, self.distortion)
+            views["augmented"] = self.codec.augment(views["made"], self.generator, self.distortion)
         return views
 
     def critic_terms(self, features: Named, rows: Ints) -> Named:
@@ -90,14 +82,14 @@ class InfoGame(Game):
     def decoder_terms(self, features: Named) -> Named:
         return super().decoder_terms(features) | self._information(features)
 
-    def guess(self, features: Tensor) -> list[Tensor]:
+    def posterior(self, features: Tensor) -> list[Tensor]:
         """Return Q's logits of the cluster, and its means of the styles."""
         return list(self.q.head(features).float().split(self.sizes, dim=1))
 
     def _information(self, features: Named) -> Named:
-        logits, means = self.guess(features["made"])
+        logits, means = self.posterior(features["made"])
         if self.distortion:
-            logits = self.guess(features["disturbed"])[0]
+            logits = self.posterior(features["augmented"])[0]
         return {
             "cluster": cross_entropy(logits, self.clusters.detach()),
             "styles": (means - self.styles).square().sum(dim=1).mean() / 2,
@@ -106,23 +98,51 @@ class InfoGame(Game):
 
 @dataclass(eq=False, repr=False)
 class InfoGAN(AdversarialModel):
-    """A GAN that finds equally common clusters and smooth styles, and makes items of any of them.
+    """A GAN that finds equally common clusters and smooth styles, and generates any of them.
 
     Parameters
     ----------
-    n_clusters
-        The number of values of the categorical code.
-    n_styles
-        The number of continuous codes, each from −1 to 1.
-    distortion
-        How strongly a made item is disturbed before its cluster is read back. 0 is as published.
-
-    The others are as for `GAN`.
+    n_clusters : int, default=10
+        The number of values of the categorical code, up to 1,000.
+    n_styles : int, default=2
+        The number of continuous codes, each from −1 to 1. At most 100.
+    distortion : float, default=1.0
+        How strongly a generated item is augmented before its cluster is read back, from 0 to 3.
+        0 is as published.
+    spectral_norm : bool, default=None
+        Whether to divide each of the critic's weights by its largest singular value. None does so
+        for images only.
+    n_steps : int, default=None
+        The number of training steps. None makes 500 passes over the items, within these limits:
+        2,000 to 7,000 for images, and 800 to 2,500 for rows.
+    batch_size : int, default=None
+        The items in each step, at least 2. None takes 64 images or 256 rows.
+    learning_rate : float, default=None
+        Adam's highest learning rate. None takes 0.002 for images and 0.001 for rows.
+    image_size : int, default=64
+        The longest side, in pixels, at which image files are read. At most 128.
+    roles : mapping of str to str, default=None
+        For a table, the role of any column that should not be guessed: "number", "category",
+        "date", "text", "vector", "caption", "id" or "ignore".
+    random_state : int, RandomState or None, default=0
+        The seed of the fit. With None, each fit differs.
+    device : str, default="auto"
+        Where to train: "cpu", "cuda" or "cuda:N". "auto" takes a GPU if there is one.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
-    n_clusters_, proportions_
-        The number of clusters, and the share of each among unchosen samples.
+    n_clusters_ : int
+        The number of clusters.
+    proportions_ : ndarray of shape (n_clusters_,)
+        The share of each cluster among samples of no chosen cluster. All are equal.
+    n_steps_ : int
+        The number of steps that the fit took.
+    n_features_in_ : int
+        The number of columns that `fit` was given, where the items have columns.
+    feature_names_in_ : ndarray of str, shape (n_features_in_,)
+        Their names, if `fit` was given a table.
 
     Examples
     --------
@@ -138,31 +158,107 @@ class InfoGAN(AdversarialModel):
     spectral_norm: bool | None = None
     proportions_: Floats = field(init=False)
 
-    def sample(self, n: int = 1, cluster: Any = None, random_state: Any = None) -> Any:  # type: ignore[override]
-        """Return `n` new items of one `cluster`, or of `n` given ones, or by `proportions_`."""
-        return self._present(self.draw(n, random_state, cluster)[0])
+    def sample(self, n: int = 1, *, cluster: Any = None, random_state: Any = None) -> Any:
+        """Generate new items, of chosen clusters or of any.
+
+        Parameters
+        ----------
+        n : int, default=1
+            The number of items.
+        cluster : int or array-like of shape (n,), default=None
+            The cluster of all the items, or of each. None draws them by `proportions_`.
+        random_state : int, RandomState or None, default=None
+            The seed. With None, each call gives other items.
+
+        Returns
+        -------
+        items : ndarray of shape (n, ...) or table
+            In the shape, type and units of the fit's items. A table gives the same kind of table.
+
+        Raises
+        ------
+        InputError
+            If there is no such cluster, or `cluster` has the wrong length.
+        ValueError
+            If `n` is below 1, or the items would have over 2³⁰ values in all.
+        """
+        items, _ = self.draw(n, random_state, cluster)
+        return self.reader_.inverse(items)
 
     def traverse(self, style: int, n: int = 10, random_state: Any = 0) -> Any:
-        """Return `n` items for each cluster in turn, alike but for one style going from −1 to 1."""
-        generator = self._start_drawing(n, random_state)
+        """Generate items of each cluster that are alike but for one style, going from −1 to 1.
+
+        Parameters
+        ----------
+        style : int
+            The continuous code to vary, counting from 0. The others are held at 0.
+        n : int, default=10
+            The number of items for each cluster.
+        random_state : int, RandomState or None, default=0
+            The seed of the noise, which a cluster's items share.
+
+        Returns
+        -------
+        items : ndarray of shape (n_clusters_ * n, ...) or table
+            Those of cluster 0, then those of cluster 1, and so on.
+
+        Raises
+        ------
+        ValueError
+            If there is no such style, or `n` is below 1.
+        """
+        generator = self._start_sampling(n, random_state)
         check_scalar(style, "style", Integral, min_val=0, max_val=self.latents_.n_styles - 1)
         styles = torch.zeros(self.n_clusters_ * n, self.latents_.n_styles)
         styles[:, style] = torch.linspace(-1, 1, n).repeat(self.n_clusters_)
         noise = self.latents_.noise(generator, self.n_clusters_).repeat_interleave(n, dim=0)
         clusters = torch.eye(self.n_clusters_).repeat_interleave(n, dim=0)
         latents = self.latents_.join(noise, clusters, styles)
-        return self._present(self._decode(len(latents), lambda rows: latents[rows], generator))
+        items = self._decode(len(latents), lambda rows: latents[rows], generator)
+        return self.reader_.inverse(items)
 
-    def predict(self, X: Any) -> Ints:
-        """Return each item's likeliest cluster."""
-        return self._answer(X, lambda block: self._logits(block).argmax(dim=1).numpy())
+    def predict(self, X: Data) -> Ints:
+        """Find each item's likeliest cluster.
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each item's probability of each cluster, `(n, n_clusters_)`."""
-        return self._answer(X, lambda block: self._logits(block).softmax(dim=1).numpy())
+        Parameters
+        ----------
+        X : array, table, list of Path, path or Dataset
+            `n` items of the kind that the model was fitted on.
+
+        Returns
+        -------
+        clusters : ndarray of int, shape (n,)
+            From 0 to `n_clusters_ - 1`, or −1 for a file that could not be read.
+
+        Raises
+        ------
+        InputError
+            If the items are not of the kind that the model was fitted on.
+        """
+        return self._answer(X, lambda chunk: self._logits(chunk).argmax(dim=1).numpy())
+
+    def predict_proba(self, X: Data) -> Floats:
+        """Estimate each item's probability of each cluster.
+
+        Parameters
+        ----------
+        X : array, table, list of Path, path or Dataset
+            `n` items of the kind that the model was fitted on.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n, n_clusters_)
+            Each row sums to 1, or is NaN for a file that could not be read.
+
+        Raises
+        ------
+        InputError
+            If the items are not of the kind that the model was fitted on.
+        """
+        return self._answer(X, lambda chunk: self._logits(chunk).softmax(dim=1).numpy())
 
     def draw(self, n: int, random_state: Any, cluster: Any = None) -> Drawn:
-        generator = self._start_drawing(n, random_state)
+        generator = self._start_sampling(n, random_state)
         if cluster is None:
             shares = torch.tensor(self.proportions_)
             clusters = torch.multinomial(shares, n, replacement=True, generator=generator)
@@ -192,23 +288,22 @@ class InfoGAN(AdversarialModel):
         figure.suptitle(f"Style {style}, from −1 to 1")
         return figure
 
-    def _set_up(self, course: Course) -> InfoGame:
-        require_items(course.items, self.n_clusters)
-        game = InfoGame(*self._rules(self.n_clusters), course.trainer, self.distortion)
-        if self._recipe is ROWS:
+    def _make_game(self, context: FitContext) -> InfoGame:
+        require_items(context.items, self.n_clusters)
+        techniques = Techniques(self._is_spectral, distortion=self.distortion)
+        game = InfoGame(self.codec_, self._add_codes(self.n_clusters), techniques, context.trainer)
+        if self._config is ROWS:
             game.weights = ROW_WEIGHTS
-        self.q_ = game.q
+        self.q_, self.proportions_ = game.q, np.full(self.n_clusters_, 1 / self.n_clusters_)
         return game
 
-    def _rules(
-        self, n_clusters: int, has_start: bool = False
-    ) -> tuple[Codec, GANConfig, Techniques]:
+    def _add_codes(self, n_clusters: int, has_start: bool = False) -> GANConfig:
+        """Set `n_clusters_`, and return the configuration with the codes among its latents."""
         self.n_clusters_ = n_clusters = int(n_clusters)
-        self.proportions_ = np.full(n_clusters, 1 / n_clusters)
-        latents = replace(self._recipe.latents, n_clusters=n_clusters, n_styles=int(self.n_styles))
+        latents = replace(self._config.latents, n_clusters=n_clusters, n_styles=int(self.n_styles))
         if not has_start:  # many anchors would take the modes, which the codes must find
-            latents = replace(latents, n_anchors=min(latents.n_anchors, 1), volume=1.0)
-        return self.codec_, replace(self._recipe, latents=latents), Techniques(self._is_spectral)
+            latents = replace(latents, n_anchors=min(latents.n_anchors, 1), code_scale=1.0)
+        return replace(self._config, latents=latents)
 
     def _logits(self, items: Any) -> Tensor:
         return self.q_(self._encode(items))[:, : self.n_clusters_]

@@ -11,8 +11,8 @@ from sortal.nn.noise import normal
 from sortal.persistence.tags import stored
 
 ANCHOR_SCALE, NOISE_AT_ANCHOR = 3.0, 1.5  # the lengths of the two parts
-# Loud codes take the large differences between items before the noise can. Much louder ones can
-# make the decoder ignore the noise altogether.
+# The codes are scaled up relative to the noise, so that they take the large differences between
+# items first. Much larger ones can make the decoder ignore the noise altogether.
 CLUSTER_SCALE, STYLE_SCALE = 3.5, 1.5
 
 
@@ -21,7 +21,7 @@ CLUSTER_SCALE, STYLE_SCALE = 3.5, 1.5
 class Latents:
     """`n_noise` draws from N(0, 1), then a one-hot anchor, a one-hot cluster and the styles.
 
-    A network maps one blob of noise to one connected set, so it must strew items between separate
+    A network maps one blob of noise to one connected set, so it must scatter items between separate
     modes. With anchors, the noise is many small blobs, and each can lie wholly within a mode.
     """
 
@@ -29,7 +29,7 @@ class Latents:
     n_anchors: int = 0
     n_clusters: int = 0
     n_styles: int = 0
-    volume: float = 1.0  # of the codes
+    code_scale: float = 1.0  # a factor on the cluster and the styles
 
     @property
     def size(self) -> int:
@@ -47,4 +47,4 @@ class Latents:
     def join(self, noise: Tensor, clusters: Tensor, styles: Tensor) -> Tensor:
         """Add codes: each row of `clusters` sums to 1, and `styles` lie between −1 and 1."""
         codes = torch.cat([CLUSTER_SCALE * clusters, STYLE_SCALE * styles], dim=1)
-        return torch.cat([noise, self.volume * codes], dim=1)
+        return torch.cat([noise, self.code_scale * codes], dim=1)

@@ -1,4 +1,4 @@
-"""The form of pixels: values in one range, which networks see as −1 to 1."""
+"""The codec of pixels: values in one range, which networks see as −1 to 1."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,6 +13,7 @@ from sortal._utils.types import Floats
 from sortal.nn.distortions import distort, thicken
 from sortal.nn.noise import normal
 from sortal.persistence.tags import stored
+from sortal.preprocessing.scaling import Scaler
 
 OVERSHOOT = 1.15  # lets tanh reach black and white while it still has a slope
 DISTORTION = {"rotation": 18.0, "zoom": 0.18, "shear": 0.22, "shift": 0.09}  # at strength 1
@@ -62,6 +63,10 @@ class PixelCodec:
         """The shape of an item's distribution: a logit for each value."""
         return self.shape
 
+    @property
+    def scaler(self) -> Scaler:
+        return Scaler.min_max(self.low, self.high if self.high > self.low else self.low + 1)
+
     def encode(self, items: NDArray[Any], rng: np.random.Generator | None = None) -> Floats:
         """Items → what the networks see."""
         values = items.astype(np.float32)
@@ -69,14 +74,12 @@ class PixelCodec:
             values = values.reshape(*items.shape[:3], -1)
             values = values.mean(axis=3, keepdims=True) if self.is_grey else values
             values = values.transpose(0, 3, 1, 2)
-        factor = 2 / ((self.high - self.low) or 1)
-        values *= factor
-        values -= 1 + factor * self.low
+        values = self.scaler(values)
         return values.clip(-1, 1, out=values)
 
     def decode(self, values: Floats) -> NDArray[Any]:
         """The reverse of `encode`."""
-        items = self.low + (values.astype(np.float64) + 1) * (self.high - self.low) / 2
+        items = self.scaler.inverse(values.astype(np.float64))
         items = (items.round() if self.is_whole else items).clip(self.low, self.high)
         if values.ndim > 2:
             items = items.transpose(0, 2, 3, 1).repeat(3 if self.is_grey else 1, axis=3)
@@ -86,19 +89,19 @@ class PixelCodec:
         """A GAN's outputs → values."""
         return OVERSHOOT * outputs.tanh()
 
-    def disturb(self, values: Tensor, generator: torch.Generator, strength: float) -> Tensor:
-        """Change what does not make an item's kind: its pose, weight of line and faint marks."""
+    def augment(self, values: Tensor, generator: torch.Generator, strength: float) -> Tensor:
+        """Change the pose and the thickness of lines, and add noise, keeping an item's cluster."""
         if values.ndim > 2:
             values = distort(values, generator, **{k: strength * v for k, v in DISTORTION.items()})
             values = thicken(values, generator, strength * THICKENING)
         return values + strength * NOISE * normal(generator, *values.shape)
 
     def log_likelihood(self, outputs: Tensor, values: Tensor) -> Tensor:
-        """log p(x | z) of each item, with each value as the chance of a Bernoulli variable."""
+        """log p(x | z) of each item, with each value as the probability of a Bernoulli variable."""
         losses = binary_cross_entropy_with_logits(outputs, (values + 1) / 2, reduction="none")
         return -losses.flatten(1).sum(dim=1)
 
-    def log_factor(self, items: NDArray[Any]) -> Floats:
+    def log_jacobian(self, items: NDArray[Any]) -> Floats:
         """What turns a likelihood of values into one of items."""
         return np.zeros(len(items), np.float32)
 

@@ -1,4 +1,4 @@
-"""Scoring a generator through the eyes of a small classifier. Labels go nowhere else."""
+"""Scoring a generator with a small reference classifier. Labels go nowhere else."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +13,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from sortal._ground_truth import GroundTruth
-from sortal._utils.types import Floats, Ints
+from sortal._utils.settings import standard_settings
+from sortal._utils.types import Data, Floats, Ints
 from sortal.base import map_chunks
 from sortal.generate.base import GenerativeModel
 from sortal.generate.codecs import Batch, Codec, batches
@@ -34,41 +35,36 @@ MIN_STEPS, MAX_STEPS = 100, 2000
 class ReferenceClassifier:
     """A classifier of real items."""
 
-    form: Codec
+    codec: Codec
     network: Recogniser
 
     @classmethod
-    def fit(cls, form: Codec, items: NDArray[Any], classes: Ints, trainer: Trainer) -> Self:
+    def fit(cls, codec: Codec, items: NDArray[Any], classes: Ints, trainer: Trainer) -> Self:
         """`classes` count from 0."""
-        network = trainer.start(Recogniser(form.shape, [N_FEATURES], [int(classes.max()) + 1]))
+        network = trainer.start(Recogniser(codec.shape, [N_FEATURES], [int(classes.max()) + 1]))
 
         def terms(batch: Batch) -> dict[str, Tensor]:
-            logits = network(form.disturb(batch[1], trainer.generator, 0.5)).float()
+            logits = network(codec.augment(batch[1], trainer.generator, 0.5)).float()
             return {"error": cross_entropy(logits, trainer.tensor(classes[batch[0]]).long())}
 
         update = Update(list(network.parameters()), terms, Adam(0.003, schedule=one_cycle))
         n_steps = int(np.clip(EPOCHS * len(items) // BATCH_SIZE, MIN_STEPS, MAX_STEPS))
-        trainer.train([update], batches(form, items, BATCH_SIZE, trainer), n_steps, "Judge")
-        return cls(form, network.eval().cpu())
+        trainer.train([update], batches(codec, items, BATCH_SIZE, trainer), n_steps, "Classifier")
+        return cls(codec, network.eval().cpu())
 
     def classify(self, items: NDArray[Any]) -> Ints:
         """Return each item's class."""
-        return map_chunks(lambda block: self.network(self._encode(block)).argmax(1).numpy(), items)
+        return map_chunks(lambda chunk: self.network(self._encode(chunk)).argmax(1).numpy(), items)
 
-    def distance(self, real: NDArray[Any], made: NDArray[Any]) -> float:
+    def distance(self, real: NDArray[Any], fake: NDArray[Any]) -> float:
         """Return the Fréchet distance between the last hidden features of two sets of items."""
-
-        def features(items: NDArray[Any]) -> Floats:
-            some = items[sample_rows(np.arange(len(items)), N_SAMPLES, np.random.default_rng(0))]
-            return map_chunks(lambda block: self.network.trunk(self._encode(block)).numpy(), some)
-
-        return frechet_distance(features(real), features(made))
+        return frechet_distance(self._features(real), self._features(fake))
 
     def score(self, model: GenerativeModel, real: NDArray[Any], classes: Ints) -> dict[str, float]:
-        """Score a model's samples against real items, and any clusters by what each one makes."""
-        made, shares = model.draw(N_SAMPLES, 0)[0], np.bincount(classes) / len(classes)
-        found = np.bincount(self.classify(made), minlength=len(shares)) >= N_SAMPLES * shares / 10
-        scores = {"Fréchet distance": self.distance(real, made), "classes found": int(found.sum())}
+        """Score a model's samples against real items, and any clusters by their samples."""
+        fake, shares = model.draw(N_SAMPLES, 0)[0], np.bincount(classes) / len(classes)
+        found = np.bincount(self.classify(fake), minlength=len(shares)) >= N_SAMPLES * shares / 10
+        scores = {"Fréchet distance": self.distance(real, fake), "classes found": int(found.sum())}
         if not isinstance(model, InfoGAN):
             return scores
         codes = np.arange(model.n_clusters_).repeat(N_SAMPLES // model.n_clusters_)
@@ -79,12 +75,49 @@ class ReferenceClassifier:
         errors = learned - true[linear_sum_assignment(table, maximize=True)[1]]
         return scores | code_scores(codes, seen) | {"prior RMSE": math.sqrt(np.mean(errors**2))}
 
+    def _features(self, items: NDArray[Any]) -> Floats:
+        some = items[sample_rows(np.arange(len(items)), N_SAMPLES, np.random.default_rng(0))]
+        return map_chunks(lambda chunk: self.network.backbone(self._encode(chunk)).numpy(), some)
+
     def _encode(self, items: Any) -> Tensor:
-        return torch.from_numpy(self.form.encode(items))
+        return torch.from_numpy(self.codec.encode(items))
 
 
-def score_generator(model: GenerativeModel, X: Any, classes: Any) -> dict[str, float]:
-    """Train a small classifier on real items and their `classes`, and score the model's samples."""
+@standard_settings
+def score_generator(model: GenerativeModel, X: Data, classes: Any) -> dict[str, float]:
+    """Train a small classifier on real items, and use it to score 10,000 of a model's samples.
+
+    Parameters
+    ----------
+    model : VAE, GAN, InfoGAN, ElasticInfoGAN or SemiSupervisedGAN
+        A fitted generator. It is not changed.
+    X : array, table, list of Path, path or Dataset
+        `n` items of the kind that the model was fitted on.
+    classes : array-like of shape (n,)
+        Each item's known class. Items with none are left out.
+
+    Returns
+    -------
+    scores : dict of str to float
+        "Fréchet distance" is between the classifier's features of real items and of samples; lower
+        is better. "classes found" counts those that get at least a tenth of their real share. A
+        model with clusters also gets "NMI" and "ENT", for how well these match the classes of
+        their samples (1 and 0 are best), and "prior RMSE", of `proportions_` against the shares.
+
+    Raises
+    ------
+    InputError
+        If the items are not of the fitted kind, or there are no classes or over 2,000.
+    ValueError
+        If `X` and `classes` differ in length.
+
+    Examples
+    --------
+    >>> from sortal import GAN
+    >>> X = np.random.default_rng(0).normal([[0.0, 0.0]] * 50 + [[9.0, 9.0]] * 50)
+    >>> list(score_generator(GAN(n_steps=2).fit(X), X, ["near"] * 50 + ["far"] * 50))
+    ['Fréchet distance', 'classes found']
+    """
     prepared = model.read(X)
     check_consistent_length(range(len(prepared)), classes)
     codes = GroundTruth.of(classes).codes[prepared.kept]

@@ -25,7 +25,7 @@ N_REFERENCE = 64
 
 @stored("decoder")
 class Decoder(nn.Module):
-    """`sizes[0]` latent values → an item before any squashing, by dense layers and doublings.
+    """`sizes[0]` latent values → an item before any squashing, by dense layers and upsampling.
 
     If `is_virtual`, batch norm is virtual, against the latent vectors in `reference`.
     """
@@ -46,13 +46,13 @@ class Decoder(nn.Module):
             return [layer, normaliser, nn.ReLU(inplace=True)]
 
         channels, self.grid = _plan(shape)
-        self.dense, self.doublings = nn.Sequential(), nn.Sequential()
+        self.dense, self.upsampling = nn.Sequential(), nn.Sequential()
         # Normalising each place of the first map, not each channel, keeps the items from all
         # becoming one early in training.
         for a, b in pairwise([*sizes, channels[-1] * math.prod(self.grid)] if channels else sizes):
             self.dense.extend(block(Dense(a, b, GAIN), b))
         for a, b in pairwise(channels[::-1]):
-            self.doublings.extend(block(Upconvolution(a, b), b))
+            self.upsampling.extend(block(Upconvolution(a, b), b))
         self.last = (
             Convolution(channels[0], 4 * shape[0], size=3, stride=1, bias=True)
             if channels
@@ -65,7 +65,7 @@ class Decoder(nn.Module):
         state = self.dense(torch.cat([self.reference, latents]))
         if not self.grid:
             return self.last(state[len(self.reference) :]).float()
-        maps = self.doublings(state.view(len(state), *self.grid, -1).permute(0, 3, 1, 2))
+        maps = self.upsampling(state.view(len(state), *self.grid, -1).permute(0, 3, 1, 2))
         images = pixel_shuffle(self.last(maps[len(self.reference) :]), 2)
         return images[..., : self.shape[1], : self.shape[2]].float()
 
@@ -82,42 +82,42 @@ class Decoder(nn.Module):
 
 
 class Backbone(nn.Module):
-    """An item → `sizes[-1]` features, by halvings and dense layers."""
+    """An item → `sizes[-1]` features, by strided convolutions and dense layers."""
 
     def __init__(self, shape: Sequence[int], sizes: Sequence[int]) -> None:
         super().__init__()
         self.n_features = sizes[-1]
         channels, grid = _plan(shape)
-        self.halvings = nn.Sequential()
+        self.downsampling = nn.Sequential()
         for a, b in pairwise([shape[0], *channels]):
-            self.halvings.append(Convolution(a, b, size=4, stride=2, bias=True))
-            self.halvings.append(nn.LeakyReLU(LEAK, inplace=True))
+            self.downsampling.append(Convolution(a, b, size=4, stride=2, bias=True))
+            self.downsampling.append(nn.LeakyReLU(LEAK, inplace=True))
         self.dense = _leaky_layers([[shape[0], *channels][-1] * math.prod(grid), *sizes])
         self.multiple = 2 ** len(channels)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @divided
     def forward(self, items: Tensor) -> Tensor:
-        if self.halvings:
+        if self.downsampling:
             down, across = (-side % self.multiple for side in items.shape[2:])
-            items = self.halvings(pad(items, (0, across, 0, down))).permute(0, 2, 3, 1)
+            items = self.downsampling(pad(items, (0, across, 0, down))).permute(0, 2, 3, 1)
         return self.dense(items.flatten(1))
 
 
-@stored("recogniser")
+@stored("recognition-network")
 class Recogniser(nn.Module):
-    """A trunk with a head of its own: a VAE's encoder, InfoGAN's Q, or a classifier."""
+    """A backbone with a head of its own: a VAE's encoder, InfoGAN's Q, or a classifier."""
 
     def __init__(self, shape: Sequence[int], sizes: Sequence[int], head: Sequence[int]) -> None:
         super().__init__()
         self.settings = {"shape": list(shape), "sizes": list(sizes), "head": list(head)}
         widths = [sizes[-1], *head[:-1]]
-        self.trunk = Backbone(shape, sizes)
+        self.backbone = Backbone(shape, sizes)
         self.head = _leaky_layers(widths).append(Dense(widths[-1], head[-1], GAIN))
 
     @divided
     def forward(self, items: Tensor) -> Tensor:
-        return self.head(self.trunk(items))
+        return self.head(self.backbone(items))
 
 
 def _leaky_layers(sizes: Sequence[int]) -> nn.Sequential:

@@ -1,4 +1,4 @@
-"""Layers that steady a GAN, from Salimans et al. (2016) and Miyato et al. (2018)."""
+"""Layers that stabilise a GAN, from Salimans et al. (2016) and Miyato et al. (2018)."""
 
 import torch
 from torch import Tensor, nn
@@ -74,7 +74,7 @@ class SpectralNorm(nn.Module):
             return weight * (left @ (matrix @ right)).reciprocal()
 
 
-def normalise_spectra(network: nn.Module) -> None:
+def add_spectral_norm(network: nn.Module) -> None:
     """Put each weight of a network under spectral normalisation."""
     for layer in _weighted_layers(network):
         parametrize.register_parametrization(layer, "weight", SpectralNorm(layer.weight))
@@ -88,7 +88,7 @@ def normalise_weights(network: nn.Module) -> None:
         weight.mul_(UNIT_LENGTH / lengths)
 
 
-def settle_spectra(network: nn.Module) -> None:
+def remove_spectral_norm(network: nn.Module) -> None:
     """Make normalised weights plain ones again, which can be pickled and saved."""
     for layer in list(network.modules()):
         if parametrize.is_parametrized(layer):

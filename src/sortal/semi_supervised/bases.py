@@ -24,11 +24,12 @@ from sortal.nn.training import Trainer, as_tensor
 from sortal.persistence.tags import stored
 from sortal.preprocessing.arrays import sample_rows
 from sortal.preprocessing.pca import SAMPLE
+from sortal.preprocessing.scaling import Scaler
 
 MAX_TERMS = 2000
 WIDTHS = 0.12, 0.25, 0.5, 1.0, 2.0  # as shares of the data's radius
 WALKS = 2, 8, 32, 128  # steps
-N_BUMPS = 200
+N_CENTRES = 200
 POINTS_WEIGHT = 0.7
 
 
@@ -42,8 +43,8 @@ class RBFBasis:
 
     def __call__(self, rows: Floats) -> Floats:
         origin = self.centres.mean(axis=0, dtype=np.float64)  # distances cancel badly far from it
-        bumps = rbf_kernel(rows - origin, self.centres - origin, gamma=0.5 / self.width**2)
-        return np.column_stack([np.ones(len(rows)), bumps])
+        values = rbf_kernel(rows - origin, self.centres - origin, gamma=0.5 / self.width**2)
+        return np.column_stack([np.ones(len(rows)), values])
 
 
 @stored("polynomial-basis")
@@ -57,31 +58,30 @@ class PolynomialBasis:
         return PolynomialFeatures(self.degree).fit_transform(rows)
 
 
-@stored("destinations")
+@stored("diffusion-basis")
 @dataclass(frozen=True)
-class Destinations:
-    """Bumps that follow the graph: the roots of the chances that a walk ends in each leaf."""
+class DiffusionBasis:
+    """Functions that follow the graph: the roots of a walk's probability of ending in each leaf."""
 
     head: LeafClassifier
     ends: Floats  # from each leaf
 
     @torch.no_grad()
     def __call__(self, points: Floats) -> Floats:
-        chances = self.head(as_tensor(points)).softmax(dim=1).numpy()
-        return np.column_stack([np.ones(len(points)), chances @ self.ends])
+        proba = self.head(as_tensor(points)).softmax(dim=1).numpy()
+        return np.column_stack([np.ones(len(points)), proba @ self.ends])
 
 
 @stored("fixed-basis")
 @dataclass(frozen=True)
 class FixedBasis:
-    """Functions of the columns, each shifted and scaled first."""
+    """Functions of the columns, each scaled first."""
 
-    shift: Floats
-    span: Floats
+    scaler: Scaler
     functions: PolynomialBasis | RBFBasis
 
     def __call__(self, items: Items) -> Floats:
-        rows = (as_numbers(items) - self.shift) / self.span
+        rows = self.scaler(as_numbers(items))
         with np.errstate(over="ignore", invalid="ignore"):
             design = self.functions(rows)
         if not np.abs(design).max() < 1e150:  # or its square would overflow
@@ -92,18 +92,17 @@ class FixedBasis:
 @stored("learned-basis")
 @dataclass(frozen=True)
 class LearnedBasis:
-    """The representation's points, after bumps on them that are centred and of unit size."""
+    """The representation's points, after functions of them that are centred and of unit size."""
 
     features: Features
-    bumps: RBFBasis | Destinations
-    shift: Floats
-    span: Floats
+    functions: RBFBasis | DiffusionBasis
+    scaler: Scaler  # of the functions
 
     def __call__(self, items: Items) -> Floats:
         return self.of_points(self.features(items)[0])
 
     def of_points(self, points: Floats) -> Floats:
-        return np.hstack([(self.bumps(points) - self.shift) / self.span, POINTS_WEIGHT * points])
+        return np.hstack([self.scaler(self.functions(points)), POINTS_WEIGHT * points])
 
 
 Basis: TypeAlias = FixedBasis | LearnedBasis
@@ -117,7 +116,7 @@ def polynomial_basis(items: Items, degree: int, scale: bool) -> FixedBasis:
             f"Degree {degree} in {rows.shape[1]:,} columns makes {n_terms:,} terms, and sortal "
             f"takes {MAX_TERMS:,}. Lower the degree, or use the learned basis."
         )
-    return FixedBasis(*_frame(rows, scale), PolynomialBasis(degree))
+    return FixedBasis(_fit_scaler(rows, scale), PolynomialBasis(degree))
 
 
 def gaussian_bases(
@@ -125,8 +124,8 @@ def gaussian_bases(
 ) -> list[FixedBasis]:
     """Return a basis for each likely width. A number of `centres` is placed by k-means."""
     rows = as_numbers(items)
-    shift, span = _frame(rows, scale)
-    rows = np.unique((rows[sample_rows(np.arange(len(rows)), SAMPLE, rng)] - shift) / span, axis=0)
+    scaler = _fit_scaler(rows, scale)
+    rows = np.unique(scaler(rows[sample_rows(np.arange(len(rows)), SAMPLE, rng)]), axis=0)
     if isinstance(centres, Integral):
         means = KMeans(min(int(centres), len(rows)), random_state=rng.integers(2**31))
         centres = means.fit(rows).cluster_centers_
@@ -137,24 +136,25 @@ def gaussian_bases(
         )
     radius = float(np.sqrt(rows.var(axis=0).sum())) or 1.0
     widths = [width] if width else [share * radius for share in WIDTHS]
-    return [FixedBasis(shift, span, RBFBasis(centres, one)) for one in widths]
+    return [FixedBasis(scaler, RBFBasis(centres, one)) for one in widths]
 
 
 def learned_bases(learned: Representation, trainer: Trainer) -> Iterator[LearnedBasis]:
-    """Yield bases with round bumps, then with bumps that follow the graph, from narrow to wide."""
+    """Yield radial bases, then diffusion bases, each from narrow to wide."""
     features, points, _, graph = learned
     leaves = usual_leaves(points, graph, trainer.rng)
     head = fit_head(points, graph, leaves.labels, trainer)
     walk = leaves.links / leaves.totals[:, :1]
-    centres = find_centres(points, N_BUMPS, trainer.rng)
-    choices: list[RBFBasis | Destinations] = [RBFBasis(centres, width) for width in WIDTHS]
-    choices += [Destinations(head, np.sqrt(np.linalg.matrix_power(walk, n))) for n in WALKS]
+    centres = find_centres(points, N_CENTRES, trainer.rng)
+    choices: list[RBFBasis | DiffusionBasis] = [RBFBasis(centres, width) for width in WIDTHS]
+    choices += [DiffusionBasis(head, np.sqrt(np.linalg.matrix_power(walk, n))) for n in WALKS]
     sample = points[sample_rows(np.arange(len(points)), SAMPLE, trainer.rng)]
-    for bumps in choices:
-        values = bumps(sample)
-        shift, span = values.mean(axis=0), np.full(values.shape[1], values.var(axis=0).sum() ** 0.5)
-        shift[0], span[0] = 0, 1
-        yield LearnedBasis(features, bumps, shift, span.clip(min=1e-6))
+    for functions in choices:
+        values = functions(sample)
+        centre = values.mean(axis=0)
+        spread = np.full(len(centre), values.var(axis=0).sum() ** 0.5)
+        centre[0], spread[0] = 0, 1  # the constant stays 1
+        yield LearnedBasis(features, functions, Scaler.of(centre, spread.clip(min=1e-6)))
 
 
 def as_numbers(items: Items) -> Floats:
@@ -167,8 +167,8 @@ def as_numbers(items: Items) -> Floats:
     return items.astype(np.float64)
 
 
-def _frame(rows: Floats, scale: bool) -> tuple[Floats, Floats]:
-    if not scale:
-        return np.zeros(rows.shape[1]), np.ones(rows.shape[1])
+def _fit_scaler(rows: Floats, scale: bool) -> Scaler:
+    """With `scale`, map each column's range to that from −1 to 1, and only centre a constant."""
     low, high = rows.min(axis=0), rows.max(axis=0)
-    return (low + high) / 2, np.where(high > low, (high - low) / 2, 1)
+    spread = np.where(high > low, (high - low) / 2, 1)
+    return Scaler.of((low + high) / 2, spread) if scale else Scaler(0.0, 1.0)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from sortal._utils.messages import listing, warn
 from sortal._utils.parameters import EncoderName
-from sortal._utils.types import Bools, Floats, Ints, Items
+from sortal._utils.types import Bools, Data, Floats, Ints, Items
 from sortal.base import CheckpointLike, Estimator
 from sortal.cluster.images import ImageFeatures, shrink
 from sortal.cluster.novelty import OutlierDetector
@@ -22,18 +22,28 @@ from sortal.nn.training import as_tensor
 from sortal.preprocessing.arrays import hash_rows
 from sortal.preprocessing.pca import LSA
 from sortal.preprocessing.scaling import as_values
-from sortal.semi_supervised.distillation import teach_images, teach_points
-from sortal.semi_supervised.propagation import spread_labels
-from sortal.semi_supervised.sampling import represent_around
-from sortal.semi_supervised.targets import Given, name_classes
+from sortal.semi_supervised.distillation import distil_images, distil_points
+from sortal.semi_supervised.propagation import propagate_labels
+from sortal.semi_supervised.sampling import represent_with_labelled
+from sortal.semi_supervised.targets import EncodedLabels, decode_labels
 
 SAME = 1e-4  # points this near are one item, read twice
 UNFAMILIAR = 0.5  # the score below which an item is flagged
 STEEPNESS = 8  # of the score's fall, around the distance that makes an outlier
 
 
-class Verdict(NamedTuple):
-    """Each item's class, that class's probability, and whether it is like no labelled class."""
+class Prediction(NamedTuple):
+    """What `FewLabelClassifier.assign` finds for `n` items.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (n,)
+        Each item's class.
+    confidence : ndarray of shape (n,)
+        The probability of that class.
+    unfamiliar : ndarray of bool, shape (n,)
+        Whether the item is like no labelled class.
+    """
 
     labels: NDArray[Any]
     confidence: Floats
@@ -44,17 +54,34 @@ class Verdict(NamedTuple):
 class FewLabelClassifier(ClassifierMixin, Estimator):
     """Label arrays, tables, texts or photos from a few labelled items among many unlabelled ones.
 
-        items → features → neighbour graph → labels spread along it → a network that learns them
+        items → features → neighbour graph → label propagation → a network that learns them
 
     Parameters
     ----------
-    scale, roles, encoder, random_state, device, verbose
-        As for `Clusterer`.
+    scale : bool, default=True
+        Whether each column gets its own scale. Turn this off when columns share a unit and their
+        relative spreads matter, as with map coordinates.
+    encoder : str or path-like, default=None
+        For texts and photos, a pretrained model's name on the Hugging Face hub, or its folder.
+        "tfidf" and "pixels" need no download. None takes the default for the kind of item.
+    roles : mapping of str to str, default=None
+        For a table, the role of any column that should not be guessed: "number", "category",
+        "date", "text", "vector", "caption", "id" or "ignore".
+    random_state : int, RandomState or None, default=0
+        The seed of the fit. With None, each fit differs.
+    device : str, default="auto"
+        Where to train: "cpu", "cuda" or "cuda:N". "auto" takes a GPU if there is one.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
-    classes_
+    classes_ : ndarray of shape (n_classes,)
         The labels that were given, sorted, in the order of `predict_proba`'s columns.
+    n_features_in_ : int
+        The number of columns that `fit` was given, where the items have columns.
+    feature_names_in_ : ndarray of str, shape (n_features_in_,)
+        Their names, if `fit` was given a table.
 
     Examples
     --------
@@ -69,78 +96,164 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
     encoder: EncoderName = None
     network_: LeafClassifier | ImageEncoder = field(init=False)
 
-    def fit(self, X: Any, y: Any, *, checkpoint: CheckpointLike = None) -> Self:
-        """Learn from all of `X`, and from the labels in `y`, which has −1 or None elsewhere.
+    def fit(self, X: Data, y: Any, *, checkpoint: CheckpointLike = None) -> Self:
+        """Learn from all of the items, and from the few labels.
 
-        `checkpoint` is as for `Clusterer`.
+        Parameters
+        ----------
+        X : array, sparse matrix, table, list of str, list of Path, path or Dataset
+            All `n` items, labelled or not.
+        y : array-like of shape (n,)
+            Class names or whole numbers, with −1, None, NaN or "" for an item that has no label.
+        checkpoint : str or path-like, default=None
+            A file or folder for the fit's state. After a stop, the same call goes on from it.
+
+        Returns
+        -------
+        self : FewLabelClassifier
+            The fitted model.
+
+        Raises
+        ------
+        InputError
+            If the items cannot be read, or `y` has no labels, fractions or the wrong length.
+        CheckpointError
+            If the checkpoint is damaged, or belongs to a fit with other items or settings.
+        DivergenceError
+            If a loss becomes infinite or NaN.
         """
         prepared = self.read(X, fitting=True)
-        given = Given.of(y, prepared)
-        trainer = self._trainer(checkpoint, prepared.items, given.codes)
-        rows = np.flatnonzero(given.codes >= 0)
-        codes = given.codes[rows]
-        _, items, learned = represent_around(prepared, rows, self.scale, trainer)
+        targets = EncodedLabels.of(y, prepared)
+        trainer = self._trainer(checkpoint, prepared.items, targets.codes)
+        rows = np.flatnonzero(targets.codes >= 0)
+        codes = targets.codes[rows]
+        _, items, learned = represent_with_labelled(prepared, rows, self.scale, trainer)
         features, points, left_out, graph = learned
         self._adopt(prepared)
-        self.classes_, self.features_ = given.classes, features
-        self._keep(items[: len(codes)], points, codes, prepared.kept[rows])
+        self.classes_, self.features_ = targets.classes, features
+        self._store_labelled(items[: len(codes)], points, codes, prepared.kept[rows])
         self.outlier_detector_ = OutlierDetector.fit(points, left_out, trainer.rng)
-        spread = spread_labels(points, graph, codes, trainer.rng)
+        soft_labels = propagate_labels(points, graph, codes, trainer.rng)
         if isinstance(features, ImageFeatures):
-            self.network_ = teach_images(items, features, spread, len(codes), trainer)
+            self.network_ = distil_images(items, features, soft_labels, len(codes), trainer)
         else:
-            self.network_ = teach_points(points, graph.step, spread, len(codes), trainer)
+            self.network_ = distil_points(points, graph.step, soft_labels, len(codes), trainer)
         return self
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return each item's class. An item that was labelled gets the label it was given."""
+    def predict(self, X: Data) -> NDArray[Any]:
+        """Find each item's class. An item that was labelled gets the label that it was given.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, table, list of str, list of Path, path or Dataset
+            `n` items of the kind that the model was fitted on.
+
+        Returns
+        -------
+        labels : ndarray of shape (n,)
+            Each one of `classes_`. A file that could not be read gets −1 or None.
+
+        Raises
+        ------
+        InputError
+            If the items are not of the kind that the model was fitted on.
+        """
         return self.assign(X).labels
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each item's probability of each of `classes_`, if it is of one of them."""
-        return self._answer(X, lambda block: self._judge(block)[0])
+    def predict_proba(self, X: Data) -> Floats:
+        """Estimate each item's probability of each class, supposing that it is of one of them.
 
-    def score_samples(self, X: Any) -> Floats:
-        """Return how like a labelled class each item is, from 0 to 1. Below ½ is unfamiliar."""
-        return self._answer(X, lambda block: self._judge(block)[1])
+        Parameters
+        ----------
+        X : array, sparse matrix, table, list of str, list of Path, path or Dataset
+            `n` items of the kind that the model was fitted on.
 
-    def assign(self, X: Any) -> Verdict:
-        """Return classes, confidences and flags, all from one pass over the items."""
+        Returns
+        -------
+        probabilities : ndarray of shape (n, n_classes)
+            In the order of `classes_`. A file that could not be read gets NaN.
 
-        def answer(block: Items) -> tuple[Ints, Floats, Bools]:
-            chances, scores = self._judge(block)
-            return chances.argmax(axis=1), chances.max(axis=1), scores < UNFAMILIAR
+        Raises
+        ------
+        InputError
+            If the items are not of the kind that the model was fitted on.
+        """
+        return self._answer(X, lambda chunk: self._score_items(chunk)[0])
+
+    def score_samples(self, X: Data) -> Floats:
+        """Measure how like a labelled class each item is.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, table, list of str, list of Path, path or Dataset
+            `n` items of the kind that the model was fitted on.
+
+        Returns
+        -------
+        scores : ndarray of shape (n,)
+            From 0 to 1. An item below ½ is unfamiliar.
+
+        Raises
+        ------
+        InputError
+            If the items are not of the kind that the model was fitted on.
+        """
+        return self._answer(X, lambda chunk: self._score_items(chunk)[1])
+
+    def assign(self, X: Data) -> Prediction:
+        """Find classes, confidences and unfamiliar items, all in one pass.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, table, list of str, list of Path, path or Dataset
+            `n` items of the kind that the model was fitted on.
+
+        Returns
+        -------
+        prediction : Prediction
+            A named tuple of three arrays of shape `(n,)`: the `labels`, their `confidence`, and
+            whether each item is `unfamiliar`, that is, like no labelled class.
+
+        Raises
+        ------
+        InputError
+            If the items are not of the kind that the model was fitted on.
+        """
+
+        def answer(chunk: Items) -> tuple[Ints, Floats, Bools]:
+            proba, scores = self._score_items(chunk)
+            return proba.argmax(axis=1), proba.max(axis=1), scores < UNFAMILIAR
 
         codes, confidence, unfamiliar = self._answer(X, answer)
-        return Verdict(name_classes(self.classes_, codes), confidence, unfamiliar)
+        return Prediction(decode_labels(self.classes_, codes), confidence, unfamiliar)
 
     def answer_tensors(self, values: Tensor) -> tuple[Tensor, ...]:
         """Return places in `classes_`, probabilities and flags in a way that ONNX can trace."""
-        chances, scores = self._weigh(*self._see(values))
-        return chances.argmax(dim=1), chances, scores < UNFAMILIAR
+        proba, scores = self._classify(*self._represent(values))
+        return proba.argmax(dim=1), proba, scores < UNFAMILIAR
 
-    def _keep(self, labelled: Items, points: Floats, codes: Ints, rows: Ints) -> None:
+    def _store_labelled(self, labelled: Items, points: Floats, codes: Ints, rows: Ints) -> None:
         """Remember each distinct labelled item's point, and the shares of its labels."""
         _, first, which = np.unique(hash_rows(labelled), return_index=True, return_inverse=True)
         votes = (membership(which).T @ membership(codes)).toarray()
-        self.anchors_ = points[first]
-        self.anchor_chances_ = votes / votes.sum(axis=1, keepdims=True)
-        if len(torn := rows[(self.anchor_chances_.max(axis=1) < 1)[which]]):
+        self.labelled_points_ = points[first]
+        self.labelled_proba_ = votes / votes.sum(axis=1, keepdims=True)
+        if len(mixed := rows[(self.labelled_proba_.max(axis=1) < 1)[which]]):
             warn(
-                f"Equal items have different labels, in rows {listing(torn)} (counting from 0). "
+                f"Equal items have different labels, in rows {listing(mixed)} (counting from 0). "
                 "Each gets its commonest label."
             )
 
-    def _judge(self, items: Items) -> tuple[Floats, Floats]:
+    def _score_items(self, items: Items) -> tuple[Floats, Floats]:
         """Return the probabilities and the scores."""
         if isinstance(self.features_, LSA):
             points, left_out = map(as_tensor, self.features_(items))
-            chances, scores = self._weigh(points, points, left_out)
+            proba, scores = self._classify(points, points, left_out)
         else:
-            chances, scores = self._weigh(*self._see(as_values(items)))
-        return chances.numpy(), scores.numpy()
+            proba, scores = self._classify(*self._represent(as_values(items)))
+        return proba.numpy(), scores.numpy()
 
-    def _see(self, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _represent(self, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return what the network reads, the points, and the length that those leave out."""
         features: Any = self.features_
         if isinstance(features, ImageFeatures):
@@ -148,11 +261,11 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
         points, left_out = features.apply(values)
         return points, points, left_out
 
-    def _weigh(self, seen: Tensor, points: Tensor, left_out: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self.network_(seen)
+    def _classify(self, inputs: Tensor, points: Tensor, left_out: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.network_(inputs)
         distance = self.outlier_detector_.apply(points, left_out) / self.outlier_detector_.threshold
         scores = logits[:, -1].sigmoid().minimum(1 / (1 + distance.clamp(max=1e4) ** STEEPNESS))
-        nearest, gaps = closest(points, as_tensor(self.anchors_))
-        given = as_tensor(self.anchor_chances_).index_select(0, nearest)
-        chances = torch.where(gaps[:, None] < SAME, given, logits[:, :-1].softmax(dim=1))
-        return chances, torch.where(gaps < SAME, 1, scores)
+        nearest, gaps = closest(points, as_tensor(self.labelled_points_))
+        given = as_tensor(self.labelled_proba_).index_select(0, nearest)
+        proba = torch.where(gaps[:, None] < SAME, given, logits[:, :-1].softmax(dim=1))
+        return proba, torch.where(gaps < SAME, 1, scores)

@@ -1,4 +1,4 @@
-"""The networks that learn the spread labels, and so answer for any item in one pass.
+"""The networks that learn the propagated labels, and so answer for any item in one pass.
 
 Each gives a logit for every class, and a last one for being like any of them.
 """
@@ -15,7 +15,7 @@ from sortal.cluster.images import ImageFeatures, choose_strength, distort_by, sh
 from sortal.nn.networks import ImageEncoder, LeafClassifier
 from sortal.nn.noise import normal
 from sortal.nn.training import Adam, Trainer, Update, one_cycle
-from sortal.semi_supervised.propagation import Spread
+from sortal.semi_supervised.propagation import SoftLabels
 
 BATCH_SIZE = 256
 LABELLED = 16  # more in each batch
@@ -25,8 +25,8 @@ JITTER = 0.3  # link lengths
 DISTORTION = 0.7  # as a share of what the features learned to ignore
 
 
-def teach_points(
-    points: Floats, step: float, spread: Spread, n_labelled: int, trainer: Trainer
+def distil_points(
+    points: Floats, step: float, targets: SoftLabels, n_labelled: int, trainer: Trainer
 ) -> LeafClassifier:
     """Learn from points, jittered by a share of the graph's `step`."""
     data, width = trainer.tensor(points), points.shape[1]
@@ -35,19 +35,19 @@ def teach_points(
         noise = normal(trainer.generator, len(rows), width)
         return data[rows].add(noise, alpha=JITTER * step / np.sqrt(width))
 
-    network = trainer.start(LeafClassifier(width, spread.chances.shape[1] + 1))
-    _teach(network, view, spread, n_labelled, POINT_STEPS, 0.01, trainer)
+    network = trainer.start(LeafClassifier(width, targets.proba.shape[1] + 1))
+    _distil(network, view, targets, n_labelled, POINT_STEPS, 0.01, trainer)
     return network
 
 
-def teach_images(
-    images: Items, features: ImageFeatures, spread: Spread, n_labelled: int, trainer: Trainer
+def distil_images(
+    images: Items, features: ImageFeatures, targets: SoftLabels, n_labelled: int, trainer: Trainer
 ) -> ImageEncoder:
     """Tune a copy of the features' network on distorted images. It mends some of the labels."""
     small = shrink_all(features.pixels, images, trainer.verbose)
     data = trainer.tensor(small)
     strength = DISTORTION * choose_strength(small, features.edges, trainer)
-    network = trainer.start(ImageEncoder(small.shape[1], spread.chances.shape[1] + 1))
+    network = trainer.start(ImageEncoder(small.shape[1], targets.proba.shape[1] + 1))
     network.maps.load_state_dict(features.network.maps.state_dict())
     for new, old in zip(list(network.rest)[:-1], features.network.rest, strict=False):
         new.load_state_dict(old.state_dict())
@@ -55,31 +55,31 @@ def teach_images(
     def view(rows: Tensor) -> Tensor:
         return distort_by(data[rows], strength, trainer.generator)
 
-    _teach(network, view, spread, n_labelled, IMAGE_STEPS, 0.005, trainer)
+    _distil(network, view, targets, n_labelled, IMAGE_STEPS, 0.005, trainer)
     return network
 
 
-def _teach(
+def _distil(
     network: nn.Module,
     view: Callable[[Tensor], Tensor],
-    spread: Spread,
+    targets: SoftLabels,
     n_labelled: int,
     steps: tuple[int, int],
     rate: float,
     trainer: Trainer,
 ) -> None:
-    chances, familiarity = map(trainer.tensor, spread)
-    both = trainer.batches(len(chances), BATCH_SIZE), trainer.batches(n_labelled, LABELLED)
+    proba, familiarity = map(trainer.tensor, targets)
+    both = trainer.batches(len(proba), BATCH_SIZE), trainer.batches(n_labelled, LABELLED)
     batches = map(torch.cat, zip(*both, strict=True))
 
     def terms(rows: Tensor) -> dict[str, Tensor]:
         logits = network(view(rows)).float()
         return {
-            "classes": cross_entropy(logits[:, :-1], chances[rows]),
+            "classes": cross_entropy(logits[:, :-1], proba[rows]),
             "familiarity": binary_cross_entropy_with_logits(logits[:, -1], familiarity[rows]),
         }
 
     update = Update(list(network.parameters()), terms, Adam(rate, (0.9, 0.99), schedule=one_cycle))
-    n_steps = int(np.clip(EPOCHS * len(chances) // BATCH_SIZE, *steps))
+    n_steps = int(np.clip(EPOCHS * len(proba) // BATCH_SIZE, *steps))
     trainer.train([update], batches, n_steps, "Learning the classes")
     network.eval().cpu()

@@ -41,12 +41,12 @@ class Posterior:
     ) -> Self:
         """S₀ is `prior_root`·`prior_root`ᵀ / α, or I / α. The evidence sets a precision of None."""
         n, size = design.shape
-        misses = targets - design @ prior_mean
-        white = design if prior_root is None else design @ prior_root
+        residuals = targets - design @ prior_mean
+        whitened = design if prior_root is None else design @ prior_root
         if alpha is None or beta is None:
-            alpha, beta = _find_precisions(white, misses, alpha, beta)
+            alpha, beta = _find_precisions(whitened, residuals, alpha, beta)
         # This is least squares with a row for each target and each weight. ΦᵀΦ is never formed.
-        rows = np.block([[white, misses[:, None]], [np.eye(size), np.zeros((size, 1))]])
+        rows = np.block([[whitened, residuals[:, None]], [np.eye(size), np.zeros((size, 1))]])
         (r,) = linalg.qr(rows * np.sqrt(np.repeat([beta, alpha], [n, size]))[:, None], mode="r")
         r = r[: size + 1]
         root = linalg.solve_triangular(r[:-1, :-1], np.eye(size))
@@ -57,7 +57,7 @@ class Posterior:
         evidence = evidence / 2 - np.log(np.abs(r.diagonal()[:-1])).sum()
         return cls(prior_mean + step, root, float(alpha), float(beta), float(evidence))
 
-    def spread(self, design: Floats) -> Floats:
+    def predictive_std(self, design: Floats) -> Floats:
         """Return the predictive standard deviation, √(1/β + φᵀSφ), of each row φ."""
         return np.sqrt(1 / self.beta + np.square(design @ self.root).sum(axis=1))
 

@@ -1,7 +1,7 @@
-"""Spreading labels along the graph. The labelled points come first, and `codes` has their classes.
+"""Label propagation on the graph. The labelled points come first, and `codes` has their classes.
 
 A point belongs to the class whose walks visit it most, as in Poisson learning, unless
-the labels show that a straight border serves better.
+the labels show that a linear boundary serves better.
 """
 
 import warnings
@@ -17,96 +17,98 @@ from sortal.cluster.leaves import usual_leaves
 from sortal.neighbors.graph import Graph, blend, build_graph, membership, rows_matrix
 from sortal.semi_supervised.random_walks import RandomWalks
 
-STRANGE = 0.25  # the visits, as a share of the usual, at which a point is like no labelled class
+UNFAMILIAR = 0.25  # the visits, as a share of the usual, at which a point is like no labelled class
 MIN_WIDTH = 4  # with fewer numbers to a point, new links would only bridge real gaps
 SHRINKAGE = 0.1
 OLD_POINTS, OLD_LINKS = 0.5, 0.7  # what they count for beside the discriminants
-MAX_PROBES, N_FOLDS = 128, 5
-MAX_LINEAR, LOOSENESS = 5000, 30  # the labels that a logistic regression learns from, and its C
-BACKGROUND = 0.9  # of the fewest visits by any class; these come from walks that lost their way
-SLIP = 0.02  # the chance that a label is no guide to its place
-# The weights of the three clues; then the log-odds, against the walks, of the straight borders and
-# of a blind guess.
+MAX_HELD_OUT, N_FOLDS = 128, 5
+MAX_LINEAR, LINEAR_C = 5000, 30  # the labels that a logistic regression learns from, and its C
+BACKGROUND = 0.9  # of the fewest visits by any class; these come from walks that have mixed
+LABEL_NOISE = 0.02  # the probability that a label is wrong for its neighbourhood
+# The weights of the three features; then the log-odds, against the walks, of the linear model and
+# of a uniform guess.
 PRIOR, PRIOR_SPREAD = np.array([2, 0, 0, -1.7, -3.5]), np.array([0.15, 0.15, 0.15, 1.5, 2.0])
 
 
-class Spread(NamedTuple):
+class SoftLabels(NamedTuple):
     """Each point's probability of each class, and of being like any of them."""
 
-    chances: Floats
+    proba: Floats
     familiarity: Floats
 
 
-def spread_labels(points: Floats, graph: Graph, codes: Ints, rng: np.random.Generator) -> Spread:
-    """Spread once, link the points again by what tells the classes apart, and spread again."""
+def propagate_labels(
+    points: Floats, graph: Graph, codes: Ints, rng: np.random.Generator
+) -> SoftLabels:
+    """Propagate, rebuild the graph on the linear discriminants, and propagate again."""
     leaves = usual_leaves(points, graph, rng).labels
-    spreader = _Spreader(points, codes, rng)
-    chances, visits = spreader.spread(RandomWalks.plan(graph, leaves, len(codes)))
+    propagator = _Propagator(points, codes, rng)
+    proba, visits = propagator.propagate(RandomWalks.plan(graph, leaves, len(codes)))
     if points.shape[1] >= MIN_WIDTH:
-        relinked = build_graph(_discriminate(points, chances.argmax(axis=1)), rng)
+        relinked = build_graph(_discriminate(points, proba.argmax(axis=1)), rng)
         graph = blend([relinked, graph], [1, OLD_LINKS])
-        chances, _ = spreader.spread(RandomWalks.plan(graph, leaves, len(codes)))
-    return Spread(chances, _familiarity(visits, len(codes)))
+        proba, _ = propagator.propagate(RandomWalks.plan(graph, leaves, len(codes)))
+    return SoftLabels(proba, _familiarity(visits, len(codes)))
 
 
-class _Spreader:
-    """Mixes walks with a logistic regression, in the way that best foretells held-out labels."""
+class _Propagator:
+    """Mixes walks with a logistic regression, in the way that best predicts held-out labels."""
 
     def __init__(self, points: Floats, codes: Ints, rng: np.random.Generator) -> None:
         self.classes, self.counts = membership(codes), np.bincount(codes).astype(np.float32)
         order = rng.permutation(len(codes))
-        probes = order[self.counts[codes[order]] > 1][:MAX_PROBES]
-        self.probes = probes = probes[codes[probes].argsort(kind="stable")]  # folds part a class
+        held_out = order[self.counts[codes[order]] > 1][:MAX_HELD_OUT]
+        self.held_out = held_out[codes[held_out].argsort(kind="stable")]  # for stratified folds
         n_classes, order = len(self.counts), order[:MAX_LINEAR]
-        self.linear = _regress(points[order], codes[order], n_classes, points)
-        self.linear_held = self.linear[probes]
-        for fold in range(min(N_FOLDS, len(probes))):
-            rest = np.setdiff1d(order, held := probes[fold::N_FOLDS])
-            chances = _regress(points[rest], codes[rest], n_classes, points[held])
-            self.linear_held[fold::N_FOLDS] = chances
+        self.linear = _logistic_proba(points[order], codes[order], n_classes, points)
+        self.linear_held = self.linear[self.held_out]
+        for fold in range(min(N_FOLDS, len(held_out))):
+            rest = np.setdiff1d(order, held := self.held_out[fold::N_FOLDS])
+            proba = _logistic_proba(points[rest], codes[rest], n_classes, points[held])
+            self.linear_held[fold::N_FOLDS] = proba
 
-    def spread(self, walks: RandomWalks) -> tuple[Floats, Floats]:
+    def propagate(self, walks: RandomWalks) -> tuple[Floats, Floats]:
         """Return each point's probabilities, and the visits of the class that visits it most."""
         near, far = walks.visits(self.classes)
-        clues = _clues(near, far, self.counts, self.linear)
-        chances = _mix(self._weigh(walks).astype(np.float32), clues, self.linear)
-        chances[: self.classes.shape[0]] = self.classes.toarray()
-        return chances, (far / self.counts).max(axis=1)
+        features = _log_features(near, far, self.counts, self.linear)
+        proba = _mix(self._fit_weights(walks).astype(np.float32), features, self.linear)
+        proba[: self.classes.shape[0]] = self.classes.toarray()
+        return proba, (far / self.counts).max(axis=1)
 
-    def _weigh(self, walks: RandomWalks) -> Floats:
-        """Visits are symmetric, so the walks from a probe tell how often all others visit it."""
-        if len(self.probes) == 0:
+    def _fit_weights(self, walks: RandomWalks) -> Floats:
+        """Visits are symmetric, so walks from a held-out point tell how often others visit it."""
+        if len(self.held_out) == 0:
             return PRIOR
-        starts = rows_matrix(self.probes[:, None], 1.0, n := self.classes.shape[0]).T
+        starts = rows_matrix(self.held_out[:, None], 1.0, n := self.classes.shape[0]).T
         near, far = (
             (one[:n] * (1 - starts.toarray())).T @ self.classes for one in walks.visits(starts)
         )
-        own = self.classes[self.probes].toarray()
-        clues = _clues(near, far, self.counts - own, self.linear_held)
+        own = self.classes[self.held_out].toarray()
+        features = _log_features(near, far, self.counts - own, self.linear_held)
 
-        def surprise(weights: Floats) -> float:
-            chances = _mix(weights, clues, self.linear_held)[own > 0] + SLIP / own.shape[1]
-            return np.square((weights - PRIOR) / PRIOR_SPREAD).sum() / 2 - np.log(chances).sum()
+        def negative_log_posterior(weights: Floats) -> float:
+            proba = _mix(weights, features, self.linear_held)[own > 0] + LABEL_NOISE / own.shape[1]
+            return np.square((weights - PRIOR) / PRIOR_SPREAD).sum() / 2 - np.log(proba).sum()
 
-        return optimize.minimize(surprise, PRIOR, bounds=[(-30, 30)] * len(PRIOR)).x
+        return optimize.minimize(negative_log_posterior, PRIOR, bounds=[(-30, 30)] * len(PRIOR)).x
 
 
-def _regress(points: Floats, codes: Ints, n_classes: int, asked: Floats) -> Floats:
-    """Return a logistic regression's probabilities for the `asked` points."""
-    chances, seen = np.zeros((len(asked), n_classes), np.float32), np.unique(codes)
+def _logistic_proba(points: Floats, codes: Ints, n_classes: int, queries: Floats) -> Floats:
+    """Return a logistic regression's probabilities for the `queries`."""
+    proba, seen = np.zeros((len(queries), n_classes), np.float32), np.unique(codes)
     if len(seen) == 1:
-        chances[:, seen] = 1
-        return chances
-    model = LogisticRegression(C=LOOSENESS, class_weight="balanced", max_iter=1000)
+        proba[:, seen] = 1
+        return proba
+    model = LogisticRegression(C=LINEAR_C, class_weight="balanced", max_iter=1000)
     with warnings.catch_warnings():  # a label or two for each class is no mistake here
         warnings.filterwarnings("ignore", "The number of unique classes")
-        chances[:, seen] = model.fit(points, codes).predict_proba(asked)
-    return chances
+        proba[:, seen] = model.fit(points, codes).predict_proba(queries)
+    return proba
 
 
-def _clues(near: Floats, far: Floats, counts: Floats, linear: Floats) -> list[Floats]:
+def _log_features(near: Floats, far: Floats, counts: Floats, linear: Floats) -> list[Floats]:
     """Logarithms of a class's share of the visits, of its short visits, and of its labels."""
-    far = far / counts + 1e-3 * np.sqrt(linear)  # where no walk arrives, only the border is left
+    far = far / counts + 1e-3 * np.sqrt(linear)  # where no walk arrives, the linear model decides
     far -= BACKGROUND * far.min(axis=1, keepdims=True)
     return [
         np.log(far / far.sum(axis=1, keepdims=True) + 1e-4),
@@ -115,17 +117,17 @@ def _clues(near: Floats, far: Floats, counts: Floats, linear: Floats) -> list[Fl
     ]
 
 
-def _mix(weights: Floats, clues: list[Floats], linear: Floats) -> Floats:
-    walked = softmax(sum(w * clue for w, clue in zip(weights, clues, strict=False)), axis=1)
-    straight, blind = np.exp(weights[len(clues) :])
-    return (walked + straight * linear + blind / linear.shape[1]) / (1 + straight + blind)
+def _mix(weights: Floats, features: list[Floats], linear: Floats) -> Floats:
+    walked = softmax(sum(w * one for w, one in zip(weights, features, strict=False)), axis=1)
+    of_linear, uniform = np.exp(weights[len(features) :])
+    return (walked + of_linear * linear + uniform / linear.shape[1]) / (1 + of_linear + uniform)
 
 
 def _familiarity(visits: Floats, n_labelled: int) -> Floats:
     """Compare with the visits in the places where walks spend their time."""
     others = visits[n_labelled:].astype(np.float64)
     if others.any():
-        others /= STRANGE * np.quantile(others, 0.5, weights=others, method="inverted_cdf")
+        others /= UNFAMILIAR * np.quantile(others, 0.5, weights=others, method="inverted_cdf")
     return np.append(np.ones(n_labelled), others**2 / (1 + others**2)).astype(np.float32)
 
 

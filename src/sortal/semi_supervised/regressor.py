@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from sortal._utils.messages import quoted
 from sortal._utils.parameters import EncoderName, Positive, Range
-from sortal._utils.types import Floats, Ints, Items
+from sortal._utils.types import Data, Floats, Ints, Items
 from sortal.base import CheckpointLike, Estimator
 from sortal.exceptions import InputError
 from sortal.io.dataset import Dataset
@@ -25,8 +25,8 @@ from sortal.semi_supervised.bases import (
     polynomial_basis,
 )
 from sortal.semi_supervised.posterior import Posterior
-from sortal.semi_supervised.sampling import represent_around
-from sortal.semi_supervised.targets import given_numbers
+from sortal.semi_supervised.sampling import represent_with_labelled
+from sortal.semi_supervised.targets import numeric_targets
 
 MIN_LABELS = 3  # for the evidence to tell noise from signal
 
@@ -37,31 +37,55 @@ class FewLabelRegressor(RegressorMixin, Estimator):
 
     Parameters
     ----------
-    basis
-        "learned", on `Clusterer`'s representation of any items; or "polynomial" or "gaussian", on
-        columns of numbers.
-    degree
-        Of the polynomial.
-    centres, width
-        Of the Gaussians: their number or their places, and their standard deviation.
-    alpha, beta
-        The precision of each weight's prior, and of the noise.
-    prior_mean, prior_covariance
-        The weights' prior in full. The covariance is divided by any `alpha`.
-    scale
-        Whether each column gets its own scale. A given prior, width or place of a centre speaks
-        of the columns as they are, so a polynomial or Gaussian basis then leaves them so.
-    roles, encoder, random_state, device, verbose
-        As for `Clusterer`.
-
-    A `width`, `alpha` or `beta` of None is set by the evidence.
+    basis : {"learned", "polynomial", "gaussian"}, default="learned"
+        The functions whose weighted sum is the prediction. "learned" builds them on `Clusterer`'s
+        representation of any items. The other two take columns of numbers.
+    degree : int, default=3
+        The highest total power of the columns in the polynomial basis.
+    centres : int or array-like of shape (n_centres, n_features), default=50
+        The centres of the Gaussian basis: a number to be placed by k-means, or their places.
+    width : float, default=None
+        The standard deviation of each Gaussian. None chooses the one with the most evidence.
+    alpha : float, default=None
+        The precision, or inverse variance, of each weight's prior. None maximises the evidence.
+    beta : float, default=None
+        The precision of the noise in `y`. None maximises the evidence.
+    prior_mean : array-like of shape (n_functions,), default=None
+        The weights' prior mean. None is 0, but with no other prior the constant's is that of `y`.
+    prior_covariance : array-like of shape (n_functions, n_functions), default=None
+        The weights' prior covariance, which is divided by any `alpha`. None is the identity.
+    scale : bool, default=True
+        Whether each column gets its own scale. A given prior, width or place of a centre refers
+        to the columns as they are, so a polynomial or Gaussian basis then leaves them unscaled.
+    encoder : str or path-like, default=None
+        For texts and photos, a pretrained model's name on the Hugging Face hub, or its folder.
+        "tfidf" and "pixels" need no download. None takes the default for the kind of item.
+    roles : mapping of str to str, default=None
+        For a table, the role of any column that should not be guessed: "number", "category",
+        "date", "text", "vector", "caption", "id" or "ignore".
+    random_state : int, RandomState or None, default=0
+        The seed of the fit. With None, each fit differs.
+    device : str, default="auto"
+        Where to train: "cpu", "cuda" or "cuda:N". "auto" takes a GPU if there is one.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
-    coef_, covariance_
-        The posterior of the weights, one for each column of `design(X)`.
-    alpha_, beta_, log_evidence_
-        The precisions, and the log-probability of the given numbers under the prior.
+    coef_ : ndarray of shape (n_functions,)
+        The posterior mean of the weights, one for each column of `design(X)`.
+    covariance_ : ndarray of shape (n_functions, n_functions)
+        Their posterior covariance.
+    alpha_ : float
+        The precision of the weights' prior.
+    beta_ : float
+        The precision of the noise.
+    log_evidence_ : float
+        The log-probability of the given numbers under the prior.
+    n_features_in_ : int
+        The number of columns that `fit` was given, where the items have columns.
+    feature_names_in_ : ndarray of str, shape (n_features_in_,)
+        Their names, if `fit` was given a table.
 
     Examples
     --------
@@ -83,13 +107,35 @@ class FewLabelRegressor(RegressorMixin, Estimator):
     scale: bool = True
     encoder: EncoderName = None
 
-    def fit(self, X: Any, y: Any, *, checkpoint: CheckpointLike = None) -> Self:
-        """Learn from all of `X`, and from the numbers in `y`, which has NaN elsewhere.
+    def fit(self, X: Data, y: Any, *, checkpoint: CheckpointLike = None) -> Self:
+        """Learn from all of the items, and from the few numbers.
 
-        `checkpoint` is as for `Clusterer`.
+        Parameters
+        ----------
+        X : array, sparse matrix, table, list of str, list of Path, path or Dataset
+            All `n` items, labelled or not.
+        y : array-like of shape (n,)
+            Numbers, with NaN or None for an item that has none.
+        checkpoint : str or path-like, default=None
+            A file or folder for the fit's state. After a stop, the same call goes on from it.
+
+        Returns
+        -------
+        self : FewLabelRegressor
+            The fitted model.
+
+        Raises
+        ------
+        InputError
+            If the items do not suit the basis, the prior has the wrong shape, or `y` has words,
+            the wrong length, or under 3 numbers with no `beta`.
+        CheckpointError
+            If the checkpoint is damaged, or belongs to a fit with other items or settings.
+        DivergenceError
+            If a loss becomes infinite or NaN.
         """
         prepared = self.read(X, fitting=True)
-        numbers = given_numbers(y, prepared)
+        numbers = numeric_targets(y, prepared)
         rows = np.flatnonzero(~np.isnan(numbers))
         if len(rows) < MIN_LABELS and self.beta is None:
             raise InputError(
@@ -105,38 +151,79 @@ class FewLabelRegressor(RegressorMixin, Estimator):
         self._adopt(prepared)
         return self
 
-    def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
-        """Return each item's mean, and with `return_std` its standard deviation, noise included."""
+    def predict(self, X: Data, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+        """Predict each item's number.
 
-        def answer(block: Items) -> Floats | tuple[Floats, Floats]:
-            design = self.basis_(block)
+        Parameters
+        ----------
+        X : array, sparse matrix, table, list of str, list of Path, path or Dataset
+            `n` items of the kind that the model was fitted on.
+        return_std : bool, default=False
+            Whether to return standard deviations too.
+
+        Returns
+        -------
+        mean : ndarray of shape (n,)
+            The predictive mean, or NaN for a file that could not be read.
+        std : ndarray of shape (n,)
+            The predictive standard deviation, noise included. Only with `return_std`.
+
+        Raises
+        ------
+        InputError
+            If the items are not of the kind that the model was fitted on.
+        """
+
+        def answer(chunk: Items) -> Floats | tuple[Floats, Floats]:
+            design = self.basis_(chunk)
             mean = design @ self.coef_
-            return (mean, self.posterior_.spread(design)) if return_std else mean
+            return (mean, self.posterior_.predictive_std(design)) if return_std else mean
 
         return self._answer(X, answer)
 
-    def design(self, X: Any) -> Floats:
-        """Return Φ: each basis function at each item. The first is 1."""
-        return self._answer(X, lambda block: self.basis_(block))
+    def design(self, X: Data) -> Floats:
+        """Evaluate each basis function at each item.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, table, list of str, list of Path, path or Dataset
+            `n` items of the kind that the model was fitted on.
+
+        Returns
+        -------
+        design : ndarray of shape (n, n_functions)
+            The design matrix Φ. Its first column is 1.
+
+        Raises
+        ------
+        InputError
+            If the items are not of the kind that the model was fitted on.
+        """
+        return self._answer(X, lambda chunk: self.basis_(chunk))
 
     @property
     def coef_(self) -> Floats:
+        """The posterior mean of the weights, `(n_functions,)`."""
         return self.posterior_.mean
 
     @property
     def covariance_(self) -> Floats:
+        """The posterior covariance of the weights, `(n_functions, n_functions)`."""
         return self.posterior_.root @ self.posterior_.root.T
 
     @property
     def alpha_(self) -> float:
+        """The precision of the weights' prior."""
         return self.posterior_.alpha
 
     @property
     def beta_(self) -> float:
+        """The precision of the noise."""
         return self.posterior_.beta
 
     @property
     def log_evidence_(self) -> float:
+        """The log-probability of the given numbers under the prior."""
         return self.posterior_.log_evidence
 
     def _fit_reader(
@@ -146,9 +233,8 @@ class FewLabelRegressor(RegressorMixin, Estimator):
             return super()._fit_reader(dataset, rng, runtime)
         dataset = dataset.load()  # and read in its own units
         reader = ReversibleTableReader.fit(dataset.items, self.roles or {}, library="polars")
-        if words := reader.names("category") + [
-            c.name for c in reader.columns if c.why == FREE_TEXT
-        ]:
+        texts = [column.name for column in reader.columns if column.why == FREE_TEXT]
+        if words := reader.names("category") + texts:
             raise InputError(
                 f"A {self.basis} basis takes numbers, and column {quoted(words[0])} holds words. "
                 "Give it the role ignore, or use the learned basis."
@@ -161,7 +247,7 @@ class FewLabelRegressor(RegressorMixin, Estimator):
         """Return the bases to choose from, each with its values at `rows`."""
         items = prepared.items
         if self.basis == "learned":
-            learned = represent_around(prepared, rows, self.scale, trainer)[2]
+            learned = represent_with_labelled(prepared, rows, self.scale, trainer)[2]
             points = learned.points[: len(rows)]
             return ((basis, basis.of_points(points)) for basis in learned_bases(learned, trainer))
         stated = self.alpha, self.prior_mean, self.prior_covariance, self.width

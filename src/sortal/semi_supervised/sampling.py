@@ -13,7 +13,7 @@ from sortal.preprocessing.base import PreparedData
 MAX_LABELS = 100_000
 
 
-def represent_around(
+def represent_with_labelled(
     prepared: PreparedData, labelled: Ints, scale: bool, trainer: Trainer
 ) -> tuple[Ints, Items, Representation]:
     """Learn from the `labelled` rows, then a sample of the distinct items that are none of them.

@@ -2,45 +2,87 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from os import PathLike
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from sortal._utils.types import Floats, Ints
+from sortal._utils.parameters import EncoderName
+from sortal._utils.settings import standard_settings
+from sortal._utils.types import Data, Floats, Ints
 from sortal.cluster.clusterer import Clusterer
 from sortal.cluster.leaves import LEAVES, find_leaves
 from sortal.exceptions import InputError
 from sortal.nn.training import Trainer
 from sortal.preprocessing.base import PreparedData
-from sortal.semi_supervised.coreset import cover
-from sortal.semi_supervised.sampling import represent_around
+from sortal.semi_supervised.coreset import select_coreset
+from sortal.semi_supervised.sampling import represent_with_labelled
 from sortal.semi_supervised.targets import labelled_rows
 
 MAX_SUGGESTIONS = 1000  # at the median cost
 LEAVES_PER_LABEL, MAX_LEAVES = 4, 3000
 
 
+@standard_settings
 def suggest_labels(
-    X: Any,
+    X: Data,
     budget: float,
     costs: ArrayLike | None = None,
     y: Any = None,
     *,
     scale: bool = True,
     roles: Mapping[str, str] | None = None,
-    encoder: str | PathLike[str] | None = None,
+    encoder: EncoderName = None,
     random_state: Any = 0,
     device: str = "auto",
     verbose: bool = False,
 ) -> Ints:
-    """Return the rows of `X` that are most worth labelling, the best first.
+    """Choose the items that are most worth labelling, within a budget.
 
-    Their `costs`, 1 each by default, sum to at most `budget`. `y` has any earlier labels, as for
-    `FewLabelClassifier` or `FewLabelRegressor`. The other arguments are as for `Clusterer`.
+    No copy of another suggestion, or of a labelled item, is suggested.
 
+    Parameters
+    ----------
+    X : array, sparse matrix, table, list of str, list of Path, path or Dataset
+        All `n` items, labelled or not.
+    budget : float
+        The most that the suggestions may cost together. Without `costs`, their number.
+    costs : array-like of shape (n,), default=None
+        The cost of labelling each item, none negative. None gives each a cost of 1.
+    y : array-like of shape (n,), default=None
+        Any earlier labels or numbers, with −1, None, NaN or "" elsewhere. Only their places count.
+    scale : bool, default=True
+        Whether each column gets its own scale. Turn this off when columns share a unit and their
+        relative spreads matter, as with map coordinates.
+    roles : mapping of str to str, default=None
+        For a table, the role of any column that should not be guessed: "number", "category",
+        "date", "text", "vector", "caption", "id" or "ignore".
+    encoder : str or path-like, default=None
+        For texts and photos, a pretrained model's name on the Hugging Face hub, or its folder.
+        "tfidf" and "pixels" need no download. None takes the default for the kind of item.
+    random_state : int, RandomState or None, default=0
+        The seed of the fit. With None, each fit differs.
+    device : str, default="auto"
+        Where to train: "cpu", "cuda" or "cuda:N". "auto" takes a GPU if there is one.
+    verbose : bool, default=False
+        Whether to show progress bars.
+
+    Returns
+    -------
+    rows : ndarray of int, shape (n_suggestions,)
+        Row numbers of `X`, the most useful first.
+
+    Raises
+    ------
+    InputError
+        If the items cannot be read, `costs` or `y` has the wrong length, a cost is missing or
+        negative, or the budget buys over 1,000 items.
+    ValueError
+        If the budget is negative.
+
+    Examples
+    --------
     >>> X = np.random.default_rng(0).normal(size=(500, 2))
     >>> X[-10:] += 20  # a rare kind
     >>> np.sort(suggest_labels(X, 3) >= 490)
@@ -63,12 +105,12 @@ def suggest_labels(
         return labelled[:0]
 
     trainer = Trainer(random_state, device, verbose)
-    rows, _, (_, points, _, graph) = represent_around(prepared, labelled, scale, trainer)
+    rows, _, (_, points, _, graph) = represent_with_labelled(prepared, labelled, scale, trainer)
     n_leaves = np.clip(LEAVES_PER_LABEL * (n_wanted + len(labelled)), LEAVES, MAX_LEAVES)
     n_leaves = min(n_leaves, max(len(points) // 4, 2 * n_wanted))
     leaves = find_leaves(points, graph, n_leaves, min(n_leaves, n_wanted + 1), trainer.rng)
     rows = np.resize(rows, len(points))
-    chosen = cover(points, leaves, prices[rows], len(labelled), budget)
+    chosen = select_coreset(points, leaves, prices[rows], len(labelled), budget)
     return prepared.kept[rows[chosen]]
 
 

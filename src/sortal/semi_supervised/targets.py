@@ -5,19 +5,21 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
 from sortal._utils.messages import quoted, warn
-from sortal._utils.types import Floats, Ints
+from sortal._utils.types import Bools, Floats, Ints
 from sortal.exceptions import InputError
+from sortal.io.missing import filled
 from sortal.preprocessing.base import PreparedData
 
 MAX_CLASSES = 1000
 
 
 @dataclass(frozen=True)
-class Given:
+class EncodedLabels:
     """The names of the classes in order, and each item's place among them, or −1."""
 
     classes: NDArray[Any]
@@ -27,12 +29,12 @@ class Given:
     def of(cls, y: Any, prepared: PreparedData) -> Self:
         """Read `y`, in which −1, None, NaN and "" are gaps. Skipped files are left out."""
         cells = _cells(y, prepared)
-        rows, n_missing = _filled(cells)
+        rows, n_missing = _find_labels(cells)
         if len(rows) == 0:
             raise InputError("No item has a label. suggest_labels says which ones to start with.")
         if 0 < n_missing < len(cells) - len(rows):
             warn("y has both −1 and gaps, and both mean no label.")
-        classes, places = np.unique(_names([cells[row] for row in rows]), return_inverse=True)
+        classes, places = np.unique(_names(cells[rows].tolist()), return_inverse=True)
         if len(classes) > MAX_CLASSES:
             raise InputError(
                 f"The labels have {len(classes):,} different values, and sortal takes "
@@ -45,14 +47,14 @@ class Given:
 
 def labelled_rows(y: Any, prepared: PreparedData) -> Ints:
     """Return the items that have a class or a number."""
-    return _filled(_cells(y, prepared))[0]
+    return _find_labels(_cells(y, prepared))[0]
 
 
-def given_numbers(y: Any, prepared: PreparedData) -> Floats:
+def numeric_targets(y: Any, prepared: PreparedData) -> Floats:
     """Return each item's number, or NaN."""
-    cells = [np.nan if _is_missing(cell) else cell for cell in _cells(y, prepared)]
+    cells = _cells(y, prepared)
     try:
-        numbers = np.array(cells, np.float64)
+        numbers = np.where(_are_missing(cells), np.nan, cells).astype(np.float64)
     except (ValueError, TypeError) as error:
         raise InputError(f"y must hold numbers, or NaN where there is none ({error}).") from error
     if np.isinf(numbers).any():
@@ -62,7 +64,7 @@ def given_numbers(y: Any, prepared: PreparedData) -> Floats:
     return numbers
 
 
-def name_classes(classes: NDArray[Any], codes: Ints) -> NDArray[Any]:
+def decode_labels(classes: NDArray[Any], codes: Ints) -> NDArray[Any]:
     """Return the class at each code. A skipped file gets −1 among numbers, and else None."""
     if (codes >= 0).all():
         return classes[codes]
@@ -70,7 +72,7 @@ def name_classes(classes: NDArray[Any], codes: Ints) -> NDArray[Any]:
     return np.concatenate([classes, gap])[codes]
 
 
-def _cells(y: Any, prepared: PreparedData) -> list[Any]:
+def _cells(y: Any, prepared: PreparedData) -> NDArray[Any]:
     if y is None:  # in the words that scikit-learn's checks look for
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     if isinstance(y, np.ndarray) and y.dtype.kind == "u" and (~y == 0).mean() > 0.5:
@@ -86,22 +88,25 @@ def _cells(y: Any, prepared: PreparedData) -> list[Any]:
             f"There are {len(prepared):,} items and {len(cells):,} values in y. Give y a value for "
             "each item, with None or NaN where there is no label."
         )
-    return cells[prepared.kept].tolist()
+    return cells[prepared.kept]
 
 
-def _is_missing(cell: Any) -> bool:
-    return cell is None or str(cell).strip() in ("", "nan", "<NA>")
+def _are_missing(cells: NDArray[Any]) -> Bools:
+    texts = pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+    return filled(texts).is_null().to_numpy()
 
 
-def _filled(cells: list[Any]) -> tuple[Ints, int]:
+def _find_labels(cells: NDArray[Any]) -> tuple[Ints, int]:
     """Return the rows that have a label, and the number that hold nothing at all.
 
-    Among names, NumPy turns −1 into "-1". That is a name itself only beside other gaps.
+    Text such as "NA" or "-" can be the name of a class. But among names, NumPy turns NaN into "nan"
+    and −1 into "-1". The latter is a name itself only beside other gaps.
     """
-    rows = [row for row, cell in enumerate(cells) if not _is_missing(cell)]
+    is_name = [isinstance(cell, str) and cell.strip() not in ("", str(np.nan)) for cell in cells]
+    rows = np.flatnonzero(~_are_missing(cells) | is_name)
     n_missing = len(cells) - len(rows)
     marks = (-1,) if n_missing else (-1, "-1")
-    return np.array([row for row in rows if cells[row] not in marks], np.int64), n_missing
+    return rows[[cell not in marks for cell in cells[rows]]], n_missing
 
 
 def _names(cells: list[Any]) -> NDArray[Any]:

@@ -12,7 +12,8 @@ from sklearn.utils import check_consistent_length
 
 from sortal._ground_truth import GroundTruth
 from sortal._utils.messages import drawable, printable
-from sortal._utils.types import Floats, Ints
+from sortal._utils.settings import standard_settings
+from sortal._utils.types import Data, Floats, Ints
 from sortal.generate.vae import VAE
 from sortal.persistence.atomic import replace_files
 from sortal.viz.samples import principal_components
@@ -36,11 +37,11 @@ class LatentPlot:
     classes: list[str]
 
     @classmethod
-    def of(cls, model: VAE, X: Any, classes: Any = None) -> Self:
+    def of(cls, model: VAE, X: Data, classes: Any = None) -> Self:
         prepared = model.read(X)
         check_consistent_length(range(len(prepared)), classes)
         rows = np.random.default_rng(0).permutation(prepared.kept)[:MAX_POINTS]
-        points = principal_components(model.transform(prepared)[rows], 3)
+        points = principal_components(np.asarray(model.transform(prepared))[rows], 3)
         if classes is None:
             return cls(points, np.zeros(len(rows), int), [])
         truth = GroundTruth.of(classes)
@@ -74,8 +75,39 @@ class LatentPlot:
         return [*map(colour, range(len(self.classes) or 1)), UNKNOWN]
 
 
+@standard_settings
 def write_latent_page(
-    model: VAE, X: Any, path: str | PathLike[str], classes: Any = None, title: str = "Latent space"
+    model: VAE, X: Data, path: str | PathLike[str], classes: Any = None, title: str = "Latent space"
 ) -> None:
-    """Write a page that shows the items in 3-D, coloured by any `classes`, to be turned by hand."""
+    """Write a web page that shows a VAE's latent vectors in 3-D, to be turned by hand.
+
+    The axes are the vectors' first three principal components. The page needs no network.
+
+    Parameters
+    ----------
+    model : VAE
+        A fitted model.
+    X : array, table, list of Path, path or Dataset
+        `n` items of the kind that the model was fitted on. At most 10,000 are shown.
+    path : str or path-like
+        The HTML file to write.
+    classes : array-like of shape (n,), default=None
+        Each item's known class, which gives its colour.
+    title : str, default="Latent space"
+        The page's heading.
+
+    Raises
+    ------
+    InputError
+        If the items are not of the fitted kind, or there are over 2,000 classes.
+    ValueError
+        If `X` and `classes` differ in length.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> X = np.random.default_rng(0).normal(size=(50, 4))
+    >>> with TemporaryDirectory() as folder:
+    ...     write_latent_page(VAE(3, n_steps=2).fit(X), X, Path(folder, "latent.html"))
+    """
     replace_files({Path(path): LatentPlot.of(model, X, classes).page(title)})

@@ -1,4 +1,4 @@
-"""Pictures of what a generator makes: a sheet of images, or rows against real ones."""
+"""Pictures of a generator's samples: a sheet of images, or rows against real ones."""
 
 import io
 import math
@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from PIL import Image
-from sklearn.utils.extmath import randomized_svd
 
 from sortal._utils.messages import drawable
 from sortal._utils.types import Bytes, Floats, Ints
 from sortal.generate.codecs import Codec
 from sortal.generate.pixels import PixelCodec
 from sortal.preprocessing.base import Reader
-from sortal.preprocessing.reversible import ReversibleTableReader
+from sortal.preprocessing.pca import PCA
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,30 +24,32 @@ ACROSS = 10  # images
 MAX_ROWS = 2000
 MAX_PANELS = 12
 MAX_BARS = 12
+HOUR = 3_600_000  # milliseconds
+# Dates beyond these are drawn as years: with its margins, a date axis must stay within 1 to 9999.
+YEARS = 1000, 9000
 COLOURS = {"real": "#8a94a3", "generated": "#2f6fd0"}
 HUES = [f"C{one}" for one in range(10) if one != 7]  # grey is for real rows
 
 
 def portray(
     reader: Reader,
-    form: Codec,
+    codec: Codec,
     real: Any,
-    made: NDArray[Any],
+    samples: NDArray[Any],
     clusters: Ints | None = None,
     figure: "Figure | None" = None,
     n_panels: int = MAX_PANELS,
 ) -> "Figure":
-    """Draw `made` items. Images show their row's cluster; rows are set against any `real` ones."""
+    """Draw samples. Images show their row's cluster; rows are set against any `real` ones."""
     figure = figure or new_figure()
     figure.set_layout_engine("constrained")
-    if isinstance(form, PixelCodec) and made.ndim > 2:
-        _draw_sheet(figure, as_bytes(form, made), clusters)
+    if isinstance(codec, PixelCodec) and samples.ndim > 2:
+        _draw_sheet(figure, as_bytes(codec, samples), clusters)
     else:
-        sets = {"real": real, "generated": made}
-        some = {name: _thin(rows) for name, rows in sets.items() if rows is not None}
-        _draw_rows(
-            figure, reader, form, some, None if clusters is None else _thin(clusters), n_panels
-        )
+        sets = {"real": real, "generated": samples}
+        some = {name: _subsample(rows) for name, rows in sets.items() if rows is not None}
+        clusters = None if clusters is None else _subsample(clusters)
+        _draw_rows(figure, reader, codec, some, clusters, n_panels)
     return figure
 
 
@@ -61,19 +62,18 @@ def new_figure(size: tuple[float, float] | None = None) -> "Figure":
 
 def principal_components(points: Floats, n: int) -> Floats:
     """Return the points on their first `n` principal axes, with zeros where they have fewer."""
-    centred = points - points.mean(axis=0)
-    left, spreads, _ = randomized_svd(centred, min(n, *centred.shape), random_state=0)
-    return np.pad(left * spreads, [(0, 0), (0, n - len(spreads))])
+    components = PCA.fit(points, n, np.random.default_rng(0))(points)
+    return np.pad(components, [(0, 0), (0, n - components.shape[1])])
 
 
-def as_bytes(form: PixelCodec, images: NDArray[Any]) -> Bytes:
+def as_bytes(codec: PixelCodec, images: NDArray[Any]) -> Bytes:
     """Return images as grey `(n, h, w)` or colour `(n, h, w, 3)` bytes."""
-    if images.dtype != np.uint8 or form.high == 1:
+    if images.dtype != np.uint8 or codec.high == 1:
         images = (
-            255 * (images.astype(np.float32) - form.low) / (form.high - form.low or 1)
+            255 * (images.astype(np.float32) - codec.low) / (codec.high - codec.low or 1)
         ).round()
     channels = images.astype(np.uint8).reshape(*images.shape[:3], -1)
-    return channels[..., :3] if channels.shape[3] >= 3 and not form.is_grey else channels[..., 0]
+    return channels[..., :3] if channels.shape[3] >= 3 and not codec.is_grey else channels[..., 0]
 
 
 def to_png(picture: "Figure | Bytes") -> bytes:
@@ -86,7 +86,7 @@ def to_png(picture: "Figure | Bytes") -> bytes:
     return content.getvalue()
 
 
-def _thin(rows: NDArray[Any]) -> NDArray[Any]:
+def _subsample(rows: NDArray[Any]) -> NDArray[Any]:
     return rows[np.random.default_rng(0).permutation(len(rows))[:MAX_ROWS]]
 
 
@@ -109,27 +109,26 @@ def _draw_sheet(figure: "Figure", images: Bytes, clusters: Ints | None) -> None:
 def _draw_rows(
     figure: "Figure",
     reader: Reader,
-    form: Codec,
+    codec: Codec,
     sets: dict[str, Any],
     clusters: Ints | None,
-    most: int,
+    max_panels: int,
 ) -> None:
     """Draw all columns together in one panel, and the first few each in its own."""
     frames = {name: _frame(reader, rows) for name, rows in sets.items()}
     varying = (c for c in pl.concat(frames.values()) if c.dtype != pl.List and c.n_unique() > 1)
     names = [column.name for column in varying]
-    n_panels = min(most, 1 + len(names))
+    n_panels = min(max_panels, 1 + len(names))
     n_rows, n_across = math.ceil(n_panels / 4), min(n_panels, 4)
     figure.set_size_inches(max(5.5, 3.4 * n_across), max(4.5 * (n_panels == 1), 0.4 + 3 * n_rows))
     first, *others = (figure.add_subplot(n_rows, n_across, 1 + one) for one in range(n_panels))
-    title, places = _flatten(form, sets)
+    title, places = _project(codec, sets)
+    colours: dict[str, Any] = dict(COLOURS)
+    if clusters is not None:
+        title, colours["generated"] = f"{title}, by cluster", np.take(HUES, clusters, mode="wrap")
     for name, points in places.items():
-        is_coloured = name == "generated" and clusters is not None
-        colour = (
-            [HUES[c % len(HUES)] for c in np.asarray(clusters)] if is_coloured else COLOURS[name]
-        )
-        first.scatter(points[:, 0], points[:, 1], 5, colour, alpha=0.6, linewidths=0)
-    first.set_title(title + (", by cluster" if clusters is not None else ""), fontsize=10)
+        first.scatter(points[:, 0], points[:, 1], 5, colours[name], alpha=0.6, linewidths=0)
+    first.set_title(title, fontsize=10)
     for ax, column in zip(others, names, strict=False):
         _draw_column(ax, {name: frame[column] for name, frame in frames.items()})
         ax.set_title(drawable(column, 32), fontsize=10)
@@ -137,47 +136,50 @@ def _draw_rows(
         figure.legend(*others[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
 
 
-def _frame(reader: Reader, rows: NDArray[Any]) -> pl.DataFrame:
-    if isinstance(reader, ReversibleTableReader):
+def _frame(reader: Any, rows: NDArray[Any]) -> pl.DataFrame:
+    if reader.kind == "table":
         return reader.frame(rows)
     columns = range(0, rows.shape[1], math.ceil(rows.shape[1] / (MAX_PANELS - 1)))
     return pl.DataFrame({f"Column {one}": rows[:, one].astype(np.float64) for one in columns})
 
 
-def _flatten(form: Codec, sets: dict[str, Any]) -> tuple[str, dict[str, Floats]]:
-    if sets["generated"].shape[1] == 2 == form.shape[0]:
+def _project(codec: Codec, sets: dict[str, Any]) -> tuple[str, dict[str, Floats]]:
+    if sets["generated"].shape[1] == 2 == codec.shape[0]:
         return "Both columns", sets
-    values = [form.encode(rows) for rows in sets.values()]
+    values = [codec.encode(rows) for rows in sets.values()]
     places = np.split(principal_components(np.vstack(values), 2), [len(values[0])])
     return "Principal components", dict(zip(sets, places, strict=False))
 
 
 def _draw_column(ax: "Axes", cells: dict[str, pl.Series]) -> None:
     both = pl.concat(cells.values())
-    if both.dtype in (pl.String, pl.Boolean) or both.n_unique() <= MAX_BARS:
-        counts = both.alias("value").value_counts().sort("count", "value", descending=True)
-        levels = counts["value"].head(MAX_BARS).sort(nulls_last=True)
-        for shift, (name, own) in enumerate(cells.items()):
-            shares = [
-                (own.is_null() if one is None else own == one).sum() / len(own) for one in levels
-            ]
-            ax.barh(
-                np.arange(len(levels)) + 0.4 * shift,
-                np.array(shares),
-                0.4,
-                color=COLOURS[name],
-                label=name,
-            )
-        labels = ["(gap)" if one is None else drawable(one, 18) for one in levels]
-        ax.set_yticks(np.arange(len(levels)) + 0.2 * (len(cells) - 1), labels, fontsize=8)
-        ax.invert_yaxis()
-        return
-    if both.dtype == pl.Time:
-        cells = {name: own.to_physical() / 3.6e12 for name, own in cells.items()}  # hours
+    if both.dtype in (pl.Date, pl.Datetime) and not both.dt.year().is_between(*YEARS).all():
+        _draw_column(ax, {name: own.dt.year() for name, own in cells.items()})
+    elif both.dtype in (pl.String, pl.Boolean) or both.n_unique() <= MAX_BARS:
+        _draw_bars(ax, cells, both)
+    else:
+        _draw_histogram(ax, cells, both.dtype)
+
+
+def _draw_bars(ax: "Axes", cells: dict[str, pl.Series], both: pl.Series) -> None:
+    counts = both.alias("value").value_counts().sort("count", "value", descending=True)
+    levels = counts["value"].head(MAX_BARS).sort(nulls_last=True)
+    places = np.arange(len(levels))
+    for shift, (name, own) in enumerate(cells.items()):
+        shares = np.array([own.eq_missing(level).mean() for level in levels])
+        ax.barh(places + 0.4 * shift, shares, 0.4, color=COLOURS[name], label=name)
+    labels = ["(gap)" if level is None else drawable(level, 18) for level in levels]
+    ax.set_yticks(places + 0.2 * (len(cells) - 1), labels, fontsize=8)
+    ax.invert_yaxis()
+
+
+def _draw_histogram(ax: "Axes", cells: dict[str, pl.Series], dtype: pl.DataType) -> None:
+    if dtype in (pl.Time, pl.Duration):
+        cells = {name: own.cast(pl.Duration("ms")).cast(int) / HOUR for name, own in cells.items()}
     values = [own.drop_nulls().to_numpy() for own in cells.values()]
     weights = [np.full(len(one), 1 / max(len(one), 1)) for one in values]
     colours, labels = [COLOURS[name] for name in cells], list(cells)
     ax.hist(
         values, 30, weights=weights, histtype="stepfilled", alpha=0.5, color=colours, label=labels
     )
-    ax.tick_params("x", labelsize=8, labelrotation=30 * both.dtype.is_temporal())
+    ax.tick_params("x", labelsize=8, labelrotation=30 * dtype.is_temporal())

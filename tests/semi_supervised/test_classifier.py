@@ -1,19 +1,16 @@
-"""FewLabelClassifier and SemiSupervisedGAN."""
+"""FewLabelClassifier, and what SemiSupervisedGAN shares with it."""
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import torch
+from sklearn import config_context
 from sklearn.datasets import make_blobs, make_moons
 
 import sortal
 from sortal import FewLabelClassifier, SemiSupervisedGAN, suggest_labels
-from sortal.generate.game import History
 from sortal.metrics import calibration_error
-from sortal.neighbors.graph import build_graph, membership
-from sortal.semi_supervised import random_walks
-from sortal.semi_supervised.gan import LabelGame
 from tests.conftest import draw_shapes, shop, write_sentences
 
 
@@ -23,8 +20,13 @@ def few(y, n=3):
     return np.where(is_kept, y, -1)
 
 
+@pytest.fixture
+def short_distillation(monkeypatch):
+    monkeypatch.setattr("sortal.semi_supervised.distillation.POINT_STEPS", (40, 40))
+
+
 @pytest.fixture(
-    params=[FewLabelClassifier, lambda: SemiSupervisedGAN(n_steps=60)], ids=["spread", "gan"]
+    params=[FewLabelClassifier, lambda: SemiSupervisedGAN(n_steps=60)], ids=["propagation", "gan"]
 )
 def model(request):
     return request.param()
@@ -36,12 +38,15 @@ def model(request):
         (["b", "a", "None", None], list),
         (["b", "a", "c", -1], list),
         (["b", "a", "c", -1], np.array),
+        (["NA", "EU", "-", None], list),
+        (["b", "a", "c", np.nan], np.array),
         (["-1", "0", "1", None], pd.Series),
         ([70, 8, 900, None], lambda y: pd.Series(y, dtype="Int64")),
         ([70, 8, 900, None], pl.Series),
         ([7.0, 8.0, 0.0, np.nan], np.array),
     ],
 )
+@pytest.mark.usefixtures("short_distillation")
 def test_answers_are_in_the_users_names(blobs, names, wrap):
     X, y = blobs
     labels = FewLabelClassifier().fit(X, wrap([names[code] for code in few(y)])).predict(X).tolist()
@@ -52,20 +57,36 @@ def test_answers_are_in_the_users_names(blobs, names, wrap):
 def test_probabilities_and_saving(model, blobs):
     X, y = blobs
     state = torch.get_rng_state()
-    chances = model.fit(X, np.array(["x", "y", "z", None])[few(y)]).predict_proba(X)
+    proba = model.fit(X, np.array(["x", "y", "z", None])[few(y)]).predict_proba(X)
     assert torch.equal(state, torch.get_rng_state())
-    assert (chances.argmax(axis=1) == y).all()
-    np.testing.assert_allclose(chances.sum(axis=1), 1, atol=1e-5)
+    assert (proba.argmax(axis=1) == y).all()
+    np.testing.assert_allclose(proba.sum(axis=1), 1, atol=1e-5)
     model.save("model.sortal")
     again = sortal.load("model.sortal")
-    np.testing.assert_array_equal(again.predict_proba(X[7:8]), chances[7:8])
+    np.testing.assert_array_equal(again.predict_proba(X[7:8]), proba[7:8])
     assert again.predict(X).tolist() == model.predict(X).tolist()
 
 
-def test_images(model):
-    X, y = draw_shapes(500)
+def test_images(model, monkeypatch):
+    monkeypatch.setattr("sortal.cluster.images.MIN_STEPS", 20)
+    monkeypatch.setattr("sortal.semi_supervised.distillation.IMAGE_STEPS", (30, 30))
+    X, y = draw_shapes(500, (16, 16))
     model.fit(X[:400], few(y[:400], 6)).save("model.sortal")
     assert sortal.load("model.sortal").score(X[400:], y[400:]) > 0.9
+
+
+@pytest.mark.usefixtures("short_distillation")
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_scikit_learns_output_setting_changes_no_answer(output, blobs):
+    X, y = blobs
+
+    def answers():
+        models = FewLabelClassifier(), SemiSupervisedGAN(n_steps=2)
+        return [suggest_labels(X, 5), *(one.fit(X, few(y)).predict_proba(X) for one in models)]
+
+    expected = answers()
+    with config_context(transform_output=output):
+        np.testing.assert_equal(answers(), expected)
 
 
 def test_tables(model):
@@ -89,6 +110,7 @@ def test_refusals(model, blobs, y, message):
         model.fit(blobs[0], y)
 
 
+@pytest.mark.usefixtures("short_distillation")
 def test_two_kinds_of_gap_are_pointed_out(blobs):
     with pytest.warns(UserWarning, match="both −1 and gaps"):
         FewLabelClassifier().fit(blobs[0], [1, -1, None] * 100)
@@ -99,11 +121,12 @@ def test_given_labels_are_kept_even_when_odd(blobs):
     given = few(y, 10)
     given[0] = (y[0] + 1) % 3
     model = FewLabelClassifier().fit(X, given)
-    verdict = model.assign(X.astype(np.float32))
-    assert verdict.labels.tolist() == np.where(given < 0, y, given).tolist()
-    assert (verdict.confidence[given >= 0] == 1).all()
+    prediction = model.assign(X.astype(np.float32))
+    assert prediction.labels.tolist() == np.where(given < 0, y, given).tolist()
+    assert (prediction.confidence[given >= 0] == 1).all()
 
 
+@pytest.mark.usefixtures("short_distillation")
 def test_equal_items_with_different_labels_are_named(blobs):
     X, y = blobs
     given = np.append(few(y), [y[0], y[0] + 1])
@@ -112,7 +135,7 @@ def test_equal_items_with_different_labels_are_named(blobs):
     assert model.predict_proba(X[:1]).max() == pytest.approx(2 / 3)
 
 
-def test_unlabelled_kinds_and_far_items_are_flagged(blobs):
+def test_unlabelled_classes_and_far_items_are_flagged(blobs):
     X, y = blobs
     model = FewLabelClassifier().fit(X, np.where(y == 2, -1, few(y)))
     flags = model.assign(X).unfamiliar
@@ -124,19 +147,19 @@ def test_unlabelled_kinds_and_far_items_are_flagged(blobs):
 
 def test_labels_travel_far_in_few_dimensions():
     X, y = make_moons(8000, noise=0.06, shuffle=False, random_state=0)
-    verdict = FewLabelClassifier().fit(X, [0, *[-1] * 7998, 1]).assign(X)
-    assert (verdict.labels == y).mean() > 0.99
-    assert verdict.unfamiliar.mean() < 0.05
+    prediction = FewLabelClassifier().fit(X, [0, *[-1] * 7998, 1]).assign(X)
+    assert (prediction.labels == y).mean() > 0.99
+    assert prediction.unfamiliar.mean() < 0.05
 
 
-def test_a_straight_border_serves_where_the_graph_is_cut_by_something_else():
+def test_a_linear_boundary_serves_where_the_graph_is_cut_by_something_else():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=900)
     X = np.column_stack([rng.normal(4 * y), rng.normal(4 * y), *rng.integers(3, size=(3, 900))])
     assert FewLabelClassifier().fit(X, few(y, 8)).score(X, y) > 0.9
 
 
-def test_confidence_is_calibrated_where_kinds_overlap():
+def test_confidence_is_calibrated_where_classes_overlap():
     X, y = make_blobs(3000, centers=2.5 * np.eye(4, 12), random_state=0)
     labels, confidence, _ = FewLabelClassifier().fit(X, few(y, 10)).assign(X)
     assert 0.8 < (labels == y).mean() < 0.95
@@ -165,70 +188,6 @@ def test_texts():
     ("X", "y"),
     [([[1.0]], [4]), ([[1.0], [2.0]], [4, -1]), (np.ones((20, 3)), [4, *[-1] * 19])],
 )
+@pytest.mark.usefixtures("short_distillation")
 def test_next_to_nothing(X, y):
     assert set(FewLabelClassifier().fit(X, y).predict(X)) == {4}
-
-
-@pytest.mark.parametrize("crossing", [0, 1e9])
-def test_visits_equal_sums_of_matrix_powers(crossing, monkeypatch):
-    monkeypatch.setattr(random_walks, "CROSSING", crossing)
-    rng = np.random.default_rng(0)
-    points = np.linspace(0, 1, 200, dtype=np.float32)[:, None] ** 2
-    graph = build_graph(points, rng)
-    plan = random_walks.RandomWalks.plan(graph, np.arange(200), 3)
-    assert (plan.n_steps > random_walks.FAR) == bool(crossing)
-    links = graph.links.toarray().astype(np.float64)
-    state, total = np.eye(200)[:3], np.zeros((3, 200))
-    for _ in range(plan.n_steps):
-        total, state = total + state, state @ (links / links.sum(axis=1, keepdims=True))
-    slow = total / plan.n_steps / (links.sum(axis=1) / links.sum())
-    visits = plan.visits(membership(np.arange(3)))[1]
-    np.testing.assert_allclose(visits.T, slow, rtol=0.05, atol=0.05)
-
-
-def test_the_critics_loss_is_that_of_k_plus_one_classes(blobs, monkeypatch):
-    seen, critic_terms = [], LabelGame.critic_terms
-
-    def spy(game, features, rows):
-        for hook in game.hooks:
-            hook.remove()
-        with torch.autocast("cpu", enabled=False):
-            features = {name: one.float() for name, one in features.items()}
-            logits = {name: game.verdict(one).detach() for name, one in features.items()}
-            seen.append((logits, critic_terms(game, features, rows)))
-        return seen[-1][1]
-
-    monkeypatch.setattr(LabelGame, "critic_terms", spy)
-    SemiSupervisedGAN(n_steps=1, device="cpu").fit(blobs[0], few(blobs[1]))
-    ((logits, terms),) = seen
-    made = {k: torch.cat([v, 0 * v[:, :1]], dim=1).softmax(dim=1)[:, -1] for k, v in logits.items()}
-    slow = -(1 - made["real"]).log().mean() - made["made"].log().mean()
-    torch.testing.assert_close(terms["critic"], slow)
-
-
-def test_the_moving_average_has_no_bias():
-    parameter = torch.nn.Parameter(torch.zeros(()))
-    average = History([parameter], memory=0.9)
-    for value in (5.0, 7.0, 1.0):
-        parameter.data.fill_(value)
-        average.add()
-    average.restore()
-    assert parameter.item() == pytest.approx(np.average([5, 7, 1], weights=[0.81, 0.9, 1]))
-
-
-def test_the_gan_resumes_only_with_the_same_labels(blobs, monkeypatch):
-    X, y = blobs
-    model = SemiSupervisedGAN(n_steps=30)
-    whole = model.fit(X, few(y)).predict_proba(X)
-    turn, count = LabelGame.decoder_turn, iter(range(25))
-    with monkeypatch.context() as patch:
-        patch.setattr("sortal.persistence.checkpoints.SAVE_EVERY", 0)
-        patch.setattr("sortal.generate.base.N_PICTURES", 1)
-        patch.setattr(LabelGame, "decoder_turn", lambda *a: [next(count), turn(*a)][1])
-        with pytest.raises(StopIteration):
-            model.fit(X, few(y), progress="run")
-    monkeypatch.setattr("sortal.generate.base.N_PICTURES", 1)
-    np.testing.assert_array_equal(model.fit(X, few(y), progress="run").predict_proba(X), whole)
-    assert model.sample(4).shape == (4, 6)
-    with pytest.raises(ValueError, match="other items or settings"):
-        model.fit(X, few(2 - y), progress="run")

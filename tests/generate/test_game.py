@@ -1,4 +1,4 @@
-"""Each way to steady a GAN has its defining property."""
+"""Each way to stabilise a GAN has its defining property."""
 
 from dataclasses import replace
 
@@ -9,17 +9,17 @@ import torch
 from sortal import GAN, InfoGAN
 from sortal.generate.columns import ColumnCodec
 from sortal.generate.elastic import ElasticGame
-from sortal.generate.game import ROWS, Game, History, Techniques
+from sortal.generate.game import ROWS, Game, ParameterAverage, Techniques
 from sortal.generate.latents import Latents
 from sortal.nn.generative import Backbone, Decoder
 from sortal.nn.losses.adversarial import logistic
-from sortal.nn.stabilisers import MinibatchDiscrimination, VirtualBatchNorm, normalise_spectra
+from sortal.nn.stabilisers import MinibatchDiscrimination, VirtualBatchNorm, add_spectral_norm
 from sortal.nn.training import Trainer
 from tests.conftest import draw_shapes
 
 POINTS = np.random.default_rng(0).normal(size=(200, 2))
-FORM = ColumnCodec.fit(POINTS, np.zeros(2, bool))
-BATCH = np.arange(200), torch.from_numpy(FORM.encode(POINTS))
+CODEC = ColumnCodec.fit(POINTS, np.zeros(2, bool))
+BATCH = np.arange(200), torch.from_numpy(CODEC.encode(POINTS))
 
 
 def draw(*shape):
@@ -32,18 +32,18 @@ def largest_singular_values(network):
 
 
 def test_a_normalised_layer_has_a_largest_singular_value_of_1():
-    trunk = Trainer(device="cpu").start(Backbone((3, 16, 16), [20]))
-    normalise_spectra(trunk)
+    backbone = Trainer(device="cpu").start(Backbone((3, 16, 16), [20]))
+    add_spectral_norm(backbone)
     with torch.no_grad():
-        trunk.dense[0].parametrizations.weight.original[3] += 5
+        backbone.dense[0].parametrizations.weight.original[3] += 5
         for _ in range(200):
-            trunk(draw(1, 3, 16, 16))
-    assert largest_singular_values(trunk) == pytest.approx([1, 1], abs=0.01)
+            backbone(draw(1, 3, 16, 16))
+    assert largest_singular_values(backbone) == pytest.approx([1, 1], abs=0.01)
 
 
 @pytest.mark.parametrize(("items", "is_on"), [(draw_shapes(40, (8, 8))[0], True), (POINTS, False)])
 def test_spectral_normalisation_is_the_default_for_images_alone(items, is_on):
-    values = largest_singular_values(InfoGAN(2, n_steps=30).fit(items).q_.trunk)
+    values = largest_singular_values(InfoGAN(2, n_steps=30).fit(items).q_.backbone)
     assert (values == pytest.approx([1, 1], abs=0.05)) == is_on
 
 
@@ -82,7 +82,7 @@ def test_label_smoothing_moves_the_best_score_for_real_items_alone():
 
 def test_historical_averaging_measures_from_the_mean_of_the_past():
     parameter = torch.nn.Parameter(torch.zeros(2))
-    history = History([parameter])
+    history = ParameterAverage([parameter])
     for value in (1.0, 2.0, 6.0):
         parameter.data.fill_(value)
         distance = history()
@@ -98,27 +98,28 @@ def test_historical_averaging_holds_the_weights_back():
     assert held.norm() < free.norm() / 2
 
 
-def test_feature_matching_ignores_the_verdict_and_is_0_for_equal_means():
-    game = Game(FORM, ROWS, Techniques(False, feature_matching=True), Trainer(device="cpu"))
-    game.critic_turn(BATCH)
-    game.decoder_turn(BATCH)["generator"].backward()
-    assert game.verdict[0].weight.grad is None
+def test_feature_matching_ignores_the_critics_head_and_is_0_for_equal_means():
+    game = Game(CODEC, ROWS, Techniques(False, feature_matching=True), Trainer(device="cpu"))
+    game.critic_step(BATCH)
+    game.decoder_step(BATCH)["generator"].backward()
+    assert game.head[0].weight.grad is None
     assert game.decoder.last.weight.grad.any()
-    game.made = {"made": BATCH[1].flip(0)}
-    assert game.decoder_turn(BATCH)["generator"].item() == pytest.approx(0, abs=1e-9)
+    game.fake = {"made": BATCH[1].flip(0)}
+    assert game.decoder_step(BATCH)["generator"].item() == pytest.approx(0, abs=1e-9)
 
 
 def elastic_game(regulariser=None, start=()):
-    recipe, start = replace(ROWS, latents=Latents(4, 0, 3, 1)), np.array(start, np.int64)
-    return ElasticGame(FORM, recipe, Techniques(False), Trainer(0, "cpu"), 1.0, regulariser, start)
+    config, start = replace(ROWS, latents=Latents(4, 0, 3, 1)), np.array(start, np.int64)
+    techniques = Techniques(False, distortion=1.0, regulariser=regulariser)
+    return ElasticGame(CODEC, config, techniques, Trainer(0, "cpu"), start)
 
 
 def test_codes_follow_the_prior_and_give_it_a_gradient():
     game = elastic_game()
     game.log_prior.data = torch.tensor([0.7, 0.2, 0.1]).log()
     assert game.draw_clusters(20_000).mean(0).tolist() == pytest.approx([0.7, 0.2, 0.1], abs=0.015)
-    game.critic_turn(BATCH)
-    game.decoder_turn(BATCH)["generator"].backward()
+    game.critic_step(BATCH)
+    game.decoder_step(BATCH)["generator"].backward()
     assert game.log_prior.grad.all()
 
 
@@ -131,5 +132,5 @@ def test_codes_follow_the_prior_and_give_it_a_gradient():
     ],
 )
 def test_each_variant_adds_its_terms_and_no_others(settings, added):
-    terms = elastic_game(**settings).critic_turn(BATCH)
+    terms = elastic_game(**settings).critic_step(BATCH)
     assert set(terms) == {"critic", "cluster", "styles"} | added
