@@ -7,7 +7,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,14 +32,6 @@ OUTPUTS = {
     Hasher: ["codes"],
 }
 ROUNDING = 1e-4  # of a column's spread, that float32 may cost
-
-
-class Input(NamedTuple):
-    """An item's shape, any names of its columns, and the scaling that a table's reader applies."""
-
-    shape: list[int]
-    columns: list[str]
-    scaling: RobustScaler | None
 
 
 class _Traced(nn.Module):
@@ -97,8 +89,8 @@ def export_onnx(model: Any, path: str | PathLike[str], *, dtype: str | None = No
         kinds = ", ".join(kind.__name__ for kind in OUTPUTS)
         raise InputError(f"A {type(model).__name__} cannot be exported. These can: {kinds}.")
     check_is_fitted(model)
-    given, names = _describe_input(model), OUTPUTS[type(model)]
-    if (dtype := dtype or _least_dtype(given.scaling or model.features_)) not in DTYPES:
+    shape, columns, scaling = _describe_input(model)
+    if (dtype := dtype or _least_dtype(scaling or model.features_)) not in DTYPES:
         raise InputError(f"dtype must be one of {', '.join(DTYPES)}; got {dtype!r}.")
     try:
         import onnx
@@ -107,26 +99,25 @@ def export_onnx(model: Any, path: str | PathLike[str], *, dtype: str | None = No
         advice = 'In a clone of sortal, run: pip install ".[onnx]"'
         raise MissingDependencyError(f"Exporting needs onnx and onnxscript. {advice}") from error
 
-    example = torch.zeros(3, *given.shape, dtype=getattr(torch, dtype))
-    proto = _trace(_Traced(model.answer_tensors, given.scaling).eval(), example, names)
+    example = torch.zeros(3, *shape, dtype=getattr(torch, dtype))
+    proto = _trace(_Traced(model.answer_tensors, scaling).eval(), example, OUTPUTS[type(model)])
     if isinstance(model, FewLabelClassifier):
         _name_classes(proto.graph, model.classes_)
     order = getattr(model, "classes_", getattr(model, "clusters_", np.empty(0))).tolist()
-    facts = {"estimator": type(model).__name__, "columns": given.columns, "order": order}
+    facts = {"estimator": type(model).__name__, "columns": columns, "order": order}
     onnx.helper.set_model_props(proto, {"sortal": json.dumps(facts)})
     proto.producer_name, proto.producer_version = "sortal", version("sortal")
     replace_files({Path(path): proto.SerializeToString()})
     return proto
 
 
-def _describe_input(model: Any) -> Input:
+def _describe_input(model: Any) -> tuple[list[int], list[str], RobustScaler | None]:
+    """Return an item's shape, any names of its columns, and the scaling that a table gets."""
     reader = model.reader_
     if isinstance(model.features_, LSA):
-        raise InputError(
-            "This model was fitted on a wide sparse matrix, and ONNX takes dense ones."
-        )
+        raise InputError("This model was fitted on a wide sparse matrix; ONNX takes dense ones.")
     if reader.kind == "array":
-        return Input(reader.shape, [], None)
+        return reader.shape, [], None
     if reader.kind != "table":
         raise InputError("An ONNX file takes only numbers, and this model reads photos' files.")
     if others := [name for name in reader.names(*FEATURES) if name not in reader.names("number")]:
@@ -134,7 +125,7 @@ def _describe_input(model: Any) -> Input:
             f"This model reads {listing(map(quoted, others))}, and ONNX takes only numbers. Fit "
             "one that ignores those columns, or fit one to an array, such as their embeddings."
         )
-    return Input([len(reader.names("number"))], reader.names("number"), reader.scaling)
+    return [len(reader.names("number"))], reader.names("number"), reader.scaling
 
 
 def _least_dtype(features: Any) -> str:

@@ -4,11 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sortal.cluster import hierarchy
 from sortal.cluster.hierarchy import grow_tree, reassign_leaves
 from sortal.cluster.leaves import find_leaves, radius
 from sortal.cluster.levels import measure_levels
-from sortal.cluster.tree import Tree, node_totals
+from sortal.cluster.tree import Tree, background, log_extent, merge, merge_priority, node_totals
 from sortal.neighbors.graph import build_graph
 
 
@@ -38,13 +37,11 @@ def test_merging_matches_a_search_of_all_pairs(leaves, threshold):
     def priority(pair):
         a, b = (groups[node] for node in pair)
         totals = np.stack([leaves.totals[a].sum(axis=0), leaves.totals[b].sum(axis=0)])
-        links = (leaves.links + hierarchy.background(leaves.totals))[np.ix_(a, b)].sum()
-        return hierarchy.priority(
-            np.log(links) - hierarchy.log_extent(totals).sum(), *totals[:, 0], threshold
-        )
+        links = (leaves.links + background(leaves.totals))[np.ix_(a, b)].sum()
+        return merge_priority(np.log(links) - log_extent(totals).sum(), *totals[:, 0], threshold)
 
     groups = {leaf: [leaf] for leaf in range(len(leaves.links))}
-    for node, pair in enumerate(hierarchy.merge(leaves, threshold)[0], start=len(groups)):
+    for node, pair in enumerate(merge(leaves, threshold)[0], start=len(groups)):
         assert set(pair) == set(max(itertools.combinations(groups, 2), key=priority))
         groups[node] = groups.pop(pair[0]) + groups.pop(pair[1])
 

@@ -21,8 +21,8 @@ from sortal.base import CheckpointLike, Estimator, map_chunks
 from sortal.cluster.head import fit_head, leaf_chances
 from sortal.cluster.hierarchy import grow_tree
 from sortal.cluster.leaves import count_leaves, find_leaves
+from sortal.cluster.levels import count_clusters
 from sortal.cluster.lineage import find_sources
-from sortal.cluster.n_clusters import count_clusters
 from sortal.cluster.novelty import OutlierDetector
 from sortal.cluster.representation import COMPONENTS, represent
 from sortal.cluster.sampling import PART, learning_sample

@@ -30,7 +30,6 @@ def find_sources(
     forwards, backwards = np.zeros(shape), np.zeros(shape)
     np.add.at(forwards, (labels, of_items), old.distance(points, residual) <= old.threshold)
     np.add.at(backwards, (labels[search(old.prototypes, points, 1).rows[:, 0]], of_prototypes), 1)
-    same = (2 * forwards > np.bincount(labels, minlength=shape[0])[:, None]) & (
-        2 * backwards > backwards.sum(axis=0)
-    )
+    same = 2 * forwards > np.bincount(labels, minlength=shape[0])[:, None]
+    same &= 2 * backwards > backwards.sum(axis=0)
     return np.where(same.any(axis=1), same.argmax(axis=1), -1)

@@ -16,24 +16,26 @@ from sortal.nn.edges import CELL, ORIENTATIONS, average, edge_cells
 from sortal.nn.products import linear
 from sortal.persistence.tags import stored
 
-MOMENTUM = 0.1  # of batch norm, as torch has it
+MOMENTUM = 0.1  # of batch norm: torch's default
 
 
-class Dense(nn.Linear):
+class _Uninitialised:
+    def reset_parameters(self) -> None:
+        """Leave the weights to `initialise`: torch would draw them from its global generator."""
+
+
+class Dense(_Uninitialised, nn.Linear):
     """A linear layer whose first weights will have variance `gain / fan_in`."""
 
     def __init__(self, n_inputs: int, n_outputs: int, gain: float) -> None:
         super().__init__(n_inputs, n_outputs)
         self.gain = gain
 
-    def reset_parameters(self) -> None:
-        """Leave the weights to `initialise`: torch would draw them from its global generator."""
-
     def forward(self, rows: Tensor) -> Tensor:
         return linear(rows, self.weight, self.bias)
 
 
-class Convolution(nn.Conv2d):
+class Convolution(_Uninitialised, nn.Conv2d):
     """A padded convolution. Before batch norm it needs no bias."""
 
     gain = 1 / 3
@@ -42,9 +44,6 @@ class Convolution(nn.Conv2d):
         self, n_inputs: int, n_outputs: int, size: int, stride: int, bias: bool = False
     ) -> None:
         super().__init__(n_inputs, n_outputs, size, stride, padding=(size - 1) // 2, bias=bias)
-
-    def reset_parameters(self) -> None:
-        """Leave the weights to `initialise`."""
 
     def forward(self, maps: Tensor) -> Tensor:
         if maps.dtype != torch.float64 or self.bias is not None or self.kernel_size[0] % 2 == 0:
@@ -56,16 +55,13 @@ class Convolution(nn.Conv2d):
         return (self.weight.flatten(1) @ patches).unflatten(2, (height, -1))
 
 
-class Upconvolution(nn.ConvTranspose2d):
+class Upconvolution(_Uninitialised, nn.ConvTranspose2d):
     """Doubles a map's sides, for use before batch norm."""
 
     gain = 1 / 3
 
     def __init__(self, n_inputs: int, n_outputs: int) -> None:
         super().__init__(n_inputs, n_outputs, kernel_size=4, stride=2, padding=1, bias=False)
-
-    def reset_parameters(self) -> None:
-        """Leave the weights to `initialise`."""
 
 
 class BatchNorm(nn.BatchNorm1d):
@@ -93,15 +89,12 @@ class BatchNorm(nn.BatchNorm1d):
         return torch.addcmul(self.bias, values - mean, scale).movedim(-1, 1).to(batch.dtype)
 
 
-class LSTM(nn.LSTM):
+class LSTM(_Uninitialised, nn.LSTM):
     """An LSTM whose units at first forget over times from one step to `span`."""
 
     def __init__(self, n_inputs: int, size: int, span: int) -> None:
         super().__init__(n_inputs, size, batch_first=True)
         self.span = span
-
-    def reset_parameters(self) -> None:
-        """Leave the weights to `initialise`."""
 
     @torch.no_grad()
     def draw_weights(self, generator: torch.Generator) -> None:

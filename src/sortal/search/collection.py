@@ -10,11 +10,9 @@ from numpy.typing import NDArray
 
 from sortal._utils.chunks import chunk_size, slices
 from sortal._utils.types import Ints
-from sortal.exceptions import InputError
 from sortal.neighbors.search import Neighbors, merge_neighbors
 from sortal.search.columns import Blobs, Columns, join, take
 from sortal.search.hasher import Encoding, Hasher
-from sortal.search.ids import from_column, named
 from sortal.search.segments import Segment
 
 MAX_ROWS = 2**20  # in a segment. Each row of a larger one would take longer to place in its cell.
@@ -64,15 +62,6 @@ class SegmentList:
         positions = held.is_in(ids.implode()).arg_true().cast(pl.Int64)
         return ids.replace_strict(held[positions], positions, default=-1).to_numpy()
 
-    def require(self, ids: pl.Series) -> Ints:
-        """Return the position of each id, and refuse any that has none."""
-        positions = self.find(ids)
-        if (positions < 0).any():
-            raise InputError(
-                f"The index has no item with the id {named(ids.filter(positions < 0))}."
-            )
-        return positions
-
     def whole(self, *names: str) -> Columns:
         """Read those of these columns that there are."""
         return join([_only(segment.columns, names) for segment in self.segments])
@@ -92,9 +81,9 @@ class SegmentList:
     def ids_at(self, positions: Ints) -> NDArray[Any]:
         if not self.segments:
             return positions
-        return from_column(self.columns_at(positions.ravel(), "ids")["ids"]).reshape(
-            positions.shape
-        )
+        ids = self.columns_at(positions.ravel(), "ids")["ids"]
+        ids = np.array(ids.texts(), dtype=object) if isinstance(ids, Blobs) else ids
+        return ids.reshape(positions.shape)
 
     def search(self, queries: Encoding, k: int, shortlist: int | None) -> Neighbors:
         """Return the positions of the `k` nearest items, or of all if there are fewer."""

@@ -77,12 +77,9 @@ def join(parts: Sequence[Columns]) -> Columns:
     def joined(name: str) -> Any:
         if kinds[name] is not Blobs:
             return np.concatenate([part[name] for part in parts])
-        each = [part.get(name) or Blobs.of([b""] * count_rows(part)) for part in parts]
+        sizes = (len(next(iter(part.values()))) for part in parts)
+        each = [p.get(name) or Blobs.of([b""] * n) for p, n in zip(parts, sizes, strict=True)]
         bounds = np.concatenate([[0], *(np.diff(one.bounds) for one in each)]).cumsum()
         return Blobs(np.concatenate([one.content for one in each]), bounds)
 
     return {name: joined(name) for name in kinds}
-
-
-def count_rows(columns: Columns) -> int:
-    return len(next(iter(columns.values())))

@@ -5,12 +5,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from sortal._utils.messages import listing, quoted
-from sortal._utils.types import Ints
 from sortal.exceptions import InputError
-from sortal.search.columns import Blobs
 
 
 def check_ids(ids: Any, kind: pl.DataType | None) -> pl.Series:
@@ -54,13 +51,3 @@ def require_unique(ids: pl.Series, n_items: int) -> None:
 def named(ids: pl.Series) -> str:
     """Put ids in a message."""
     return listing(map(quoted, ids))
-
-
-def to_column(ids: pl.Series) -> Ints | Blobs:
-    """Return ids as an index stores them."""
-    return Blobs.of_texts(ids) if ids.dtype == pl.String else ids.to_numpy()
-
-
-def from_column(column: Ints | Blobs) -> NDArray[Any]:
-    """Return stored ids as users get them."""
-    return np.array(column.texts(), dtype=object) if isinstance(column, Blobs) else column

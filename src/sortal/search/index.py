@@ -29,7 +29,7 @@ from sortal.search.columns import Blobs, Columns, join, take
 from sortal.search.duplicates import comparator_for
 from sortal.search.duplicates.groups import COMPARED, find_groups, find_matches, identities
 from sortal.search.hasher import Encoding, Hasher
-from sortal.search.ids import check_ids, named, require_unique, to_column
+from sortal.search.ids import check_ids, named, require_unique
 from sortal.search.quantisation import count_out_of_range
 from sortal.search.segments import signs
 
@@ -140,9 +140,8 @@ class Index:
             columns = describe(grown.hasher, part, self.codes_only, own)
             return columns | {"rows": span.start + part.kept}
 
-        grown.extend(
-            map(described, slices(len(prepared), PART_ROWS, even=True)), ids, replace, folder
-        )
+        parts = map(described, slices(len(prepared), PART_ROWS, even=True))
+        grown.extend(parts, ids, replace, folder)
         vars(self).update(vars(grown))  # all in one step
         return self
 
@@ -164,8 +163,7 @@ class Index:
         InputError
             If the index has no item with one of the ids.
         """
-        ids = check_ids(ids, self._stack.id_type)
-        self._stack.require(ids)
+        self._positions(ids := check_ids(ids, self._stack.id_type))
         self._stack = self._stack.without(ids)
         return self
 
@@ -200,9 +198,8 @@ class Index:
         _check_sizes(k, shortlist)
         prepared = self.read_queries(X)
         for row, reason in prepared.skipped.items():
-            raise InputError(
-                f"Cannot search with {quoted(prepared.dataset.items[row].name)}: {reason}."
-            )
+            name = quoted(prepared.dataset.items[row].name)
+            raise InputError(f"Cannot search with {name}: {reason}.")
         return self._answers(self._stack.search(self.hasher._encode(prepared), k, shortlist))
 
     def read_queries(self, X: Data) -> PreparedData:
@@ -367,7 +364,7 @@ class Index:
         folder: str | PathLike[str] | None,
     ) -> None:
         """Add what `describe` gave for some parts, each with its `rows` among the `ids`."""
-        stack, n_added, n_described = self._stack, 0, 0
+        grown, n_added, n_described = self._stack, 0, 0
         for new in _join_parts(parts):
             own = ids[new["rows"]]
             n_described += len(own)
@@ -377,13 +374,14 @@ class Index:
             if len(own):
                 self._check_hasher_fits(new)
                 new["serials"] = self._next + n_added + np.arange(len(own), dtype=np.uint32)
-                new["ids"], n_added = to_column(own), n_added + len(own)
-                stack = (stack.without(own) if replace else stack).with_items(new, self.hasher)
+                new["ids"] = Blobs.of_texts(own) if own.dtype == pl.String else own.to_numpy()
+                n_added += len(own)
+                grown = (grown.without(own) if replace else grown).with_items(new, self.hasher)
                 if folder and len(ids) > MAX_ROWS:
-                    *earlier, latest = stack.segments
-                    stack = SegmentList([*earlier, storage.park(Path(folder), latest)])
+                    *earlier, latest = grown.segments
+                    grown = SegmentList([*earlier, storage.park(Path(folder), latest)])
         if n_added:
-            vars(self).update(_stack=stack, _next=self._next + n_added + len(ids) - n_described)
+            vars(self).update(_stack=grown, _next=self._next + n_added + len(ids) - n_described)
 
     def _new_rows(self, new: Columns, ids: pl.Series) -> Ints:
         """Return the rows with new ids. The others must be the items that those ids name."""
@@ -412,7 +410,11 @@ class Index:
             warn(f"The codes were learned from only {learned}, so search may miss. {REBUILD}")
 
     def _positions(self, ids: Any) -> Ints:
-        return self._stack.require(check_ids(ids, self._stack.id_type))
+        """Return the position of each id, and refuse any that has none."""
+        positions = self._stack.find(ids := check_ids(ids, self._stack.id_type))
+        if len(missing := ids.filter(positions < 0)):
+            raise InputError(f"The index has no item with the id {named(missing)}.")
+        return positions
 
     def _answers(self, found: Neighbors) -> tuple[NDArray[Any], Floats]:
         unit = np.float32(1 if self.codes_only else self.hasher.unit_)

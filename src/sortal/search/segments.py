@@ -77,9 +77,8 @@ class Segment:
         columns = take(self.columns, kept)
         if self.centres is None or self.bounds is None or len(kept) <= MAX_FLAT // 2:
             return type(self)(columns)
-        return self._of_cells(
-            columns, self.centres.columns, np.diff(kept.searchsorted(self.bounds))
-        )
+        sizes = np.diff(kept.searchsorted(self.bounds))
+        return self._of_cells(columns, self.centres.columns, sizes)
 
     def search(self, queries: Encoding, k: int, shortlist: int | None) -> Neighbors:
         """Return the nearest rows, by their features if it has those and else by their codes."""

@@ -7,7 +7,7 @@ from torch import Tensor
 from sortal._utils.types import Floats, Ints
 from sortal.cluster.hierarchy import grow_tree
 from sortal.cluster.leaves import usual_leaves
-from sortal.cluster.n_clusters import count_clusters
+from sortal.cluster.levels import count_clusters
 from sortal.cluster.tree import cut_merges
 from sortal.neighbors.graph import Graph, membership, random_walk
 from sortal.nn.losses.hashing import neighbour_cross_entropy, soft_average_precision
