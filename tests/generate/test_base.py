@@ -103,6 +103,7 @@ def test_a_stopped_fit_goes_on_to_the_same_model(name, monkeypatch):
 
 def test_a_checkpoint_serves_only_its_own_fit_and_spares_the_clustering(blobs, monkeypatch):
     monkeypatch.setattr("sortal.generate.base.N_PICTURES", 1)
+    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 5)
     X = blobs[0]
     first = ElasticInfoGAN(n_steps=2).fit(X, progress="run")
     monkeypatch.setattr("sortal.Clusterer.fit", lambda *_: pytest.fail("clustered again"))

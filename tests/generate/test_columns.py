@@ -26,7 +26,8 @@ def round_trip(table):
 
 
 @pytest.mark.parametrize("kind", [VAE, GAN, ElasticInfoGAN])
-def test_rows_are_valid_however_little_was_learned(kind):
+def test_rows_are_valid_however_little_was_learned(kind, monkeypatch):
+    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 5)
     real = with_null_vector(shop())
     notes = [f"note number {row} of many" for row in range(300)]
     kind(n_steps=2).fit(real.with_row_index("id").with_columns(note=pl.Series(notes))).save("m")

@@ -43,7 +43,7 @@ def test_a_normalised_layer_has_a_largest_singular_value_of_1():
 
 @pytest.mark.parametrize(("items", "is_on"), [(draw_shapes(40, (8, 8))[0], True), (POINTS, False)])
 def test_spectral_normalisation_is_the_default_for_images_alone(items, is_on):
-    values = largest_singular_values(InfoGAN(2, n_steps=30).fit(items).q_.backbone)
+    values = largest_singular_values(InfoGAN(2, n_steps=30, batch_size=16).fit(items).q_.backbone)
     assert (values == pytest.approx([1, 1], abs=0.05)) == is_on
 
 
@@ -91,7 +91,7 @@ def test_historical_averaging_measures_from_the_mean_of_the_past():
 
 def test_historical_averaging_holds_the_weights_back():
     def weights(**settings):
-        return GAN(**settings).fit(POINTS).decoder_.last.weight
+        return GAN(batch_size=32, **settings).fit(POINTS).decoder_.last.weight
 
     start = weights(n_steps=1)
     free, held = (weights(n_steps=40, historical_averaging=w) - start for w in (0.0, 1e4))

@@ -26,7 +26,7 @@ def nearest(rows):
 
 @pytest.fixture(scope="module", params=["VAE", "GAN"])
 def skewed_samples(request, skewed):
-    model = VAE(2, n_steps=500) if request.param == "VAE" else GAN(n_steps=500, batch_size=64)
+    model = VAE(2, n_steps=500) if request.param == "VAE" else GAN(n_steps=400, batch_size=64)
     return model.fit(skewed[0]).sample(2000, random_state=0)
 
 
@@ -51,8 +51,9 @@ def test_samples_lie_near_all_three_modes(skewed_samples, request):
 
 def test_elastic_generates_the_rare_cluster_on_request(skewed, monkeypatch):
     monkeypatch.setattr("sortal.generate.scores.N_SAMPLES", 3000)
+    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 60)
     X, y = skewed
-    model = ElasticInfoGAN(n_steps=400, batch_size=64).fit(X)
+    model = ElasticInfoGAN(n_steps=250, batch_size=64).fit(X)
     assert model.proportions_ == pytest.approx([0.7, 0.25, 0.05], abs=0.02)
     assert (model.predict(X) == y).mean() > 0.98
     assert (nearest(model.sample(200, cluster=2, random_state=0)) == 2).mean() > 0.95

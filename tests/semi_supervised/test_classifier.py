@@ -22,11 +22,12 @@ def few(y, n=3):
 
 @pytest.fixture
 def short_distillation(monkeypatch):
-    monkeypatch.setattr("sortal.semi_supervised.distillation.POINT_STEPS", (40, 40))
+    monkeypatch.setattr("sortal.semi_supervised.distillation.POINT_STEPS", (50, 50))
 
 
 @pytest.fixture(
-    params=[FewLabelClassifier, lambda: SemiSupervisedGAN(n_steps=60)], ids=["propagation", "gan"]
+    params=[FewLabelClassifier, lambda: SemiSupervisedGAN(n_steps=60, batch_size=32)],
+    ids=["propagation", "gan"],
 )
 def model(request):
     return request.param()
@@ -54,6 +55,7 @@ def test_answers_are_in_the_users_names(blobs, names, wrap):
     assert type(labels[0]) is type(names[0])
 
 
+@pytest.mark.usefixtures("short_distillation")
 def test_probabilities_and_saving(model, blobs):
     X, y = blobs
     state = torch.get_rng_state()
@@ -89,6 +91,7 @@ def test_scikit_learns_output_setting_changes_no_answer(output, blobs):
         np.testing.assert_equal(answers(), expected)
 
 
+@pytest.mark.usefixtures("short_distillation")
 def test_tables(model):
     table = shop()["plan", "paid", "visits"]
     y = (table["plan"] == "Pro").cast(int).to_numpy()
@@ -116,6 +119,7 @@ def test_two_kinds_of_gap_are_pointed_out(blobs):
         FewLabelClassifier().fit(blobs[0], [1, -1, None] * 100)
 
 
+@pytest.mark.usefixtures("short_distillation")
 def test_given_labels_are_kept_even_when_odd(blobs):
     X, y = blobs
     given = few(y, 10)
@@ -176,6 +180,7 @@ def test_suggested_digits_beat_the_first_ones():
     assert chosen > max(first, 0.9)
 
 
+@pytest.mark.usefixtures("short_distillation")
 def test_texts():
     texts, topics = write_sentences(200)
     rows = suggest_labels(texts, 6, encoder="tfidf")

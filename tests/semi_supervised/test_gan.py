@@ -42,7 +42,7 @@ def test_the_moving_average_has_no_bias():
 
 def test_the_gan_resumes_only_with_the_same_labels(blobs, monkeypatch):
     X, y = blobs
-    model = SemiSupervisedGAN(n_steps=30)
+    model = SemiSupervisedGAN(n_steps=30, batch_size=16)
     whole = model.fit(X, few(y)).predict_proba(X)
     turn, count = LabelGame.decoder_step, iter(range(25))
     with monkeypatch.context() as patch:

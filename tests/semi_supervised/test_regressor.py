@@ -75,7 +75,7 @@ def test_degree_twenty_stays_finite(prior, unit):
 
 @pytest.mark.parametrize("basis", BASES)
 def test_ninety_percent_intervals(basis, monkeypatch):
-    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 50)
+    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 20)
     covered = []
     for seed in range(12):
         x, y = noisy_sine(1200, random_state=seed)
@@ -86,7 +86,8 @@ def test_ninety_percent_intervals(basis, monkeypatch):
 
 
 @pytest.mark.parametrize("basis", BASES)
-def test_units_do_not_matter_and_the_model_is_saved(basis):
+def test_units_do_not_matter_and_the_model_is_saved(basis, monkeypatch):
+    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 50)
     plain = FewLabelRegressor(basis).fit(X, Y).predict(X, return_std=True)
     table = pd.DataFrame({"year": 2000 + 30 * X[:, 0]})
     FewLabelRegressor(basis).fit(table, 1e9 + 1e4 * Y).save("model.sortal")

@@ -157,7 +157,7 @@ class GenerativeModel(Estimator):
 
     def _values(self, outputs: Tensor, generator: torch.Generator) -> Tensor:
         """The decoder's outputs → a draw of what the networks see."""
-        raise NotImplementedError
+        return self.codec_.activate(outputs, generator)
 
     def _start_sampling(self, n: int, random_state: Any) -> torch.Generator:
         check_is_fitted(self)

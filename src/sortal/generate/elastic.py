@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from torch import Tensor, nn
@@ -173,10 +173,8 @@ class ElasticInfoGAN(InfoGAN):
         else:
             start, n_clusters = np.zeros(0, np.int64), self.n_clusters
         usual = None if len(start) else 2020
-        regulariser: Any = usual if self.regulariser == "auto" else self.regulariser
-        techniques = Techniques(
-            self._is_spectral, distortion=self.distortion, regulariser=regulariser
-        )
+        regulariser = usual if self.regulariser == "auto" else self.regulariser
+        techniques = self._techniques(regulariser=regulariser)
         config = self._add_codes(n_clusters, has_start=len(start) > 0)
         game = ElasticGame(self.codec_, config, techniques, context.trainer, start)
         self.q_, self.proportions_ = game.q, game.prior()

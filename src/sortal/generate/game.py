@@ -90,11 +90,11 @@ class Game(nn.Module):
         self, codec: Codec, config: GANConfig, techniques: Techniques, trainer: Trainer
     ) -> None:
         super().__init__()
-        self.codec, self.recipe, self.techniques = codec, config, techniques
+        self.codec, self.config, self.techniques = codec, config, techniques
         self.generator = trainer.generator
         sizes = [config.latents.size, *config.decoder_sizes]
         shape = self.n_items * codec.shape[0], *codec.shape[1:]
-        self.decoder = Decoder(sizes, shape, techniques.virtual_batch_norm)
+        self.decoder = Decoder(sizes, shape, bool(techniques.virtual_batch_norm))
         self.backbone = Backbone(shape, config.trunk_sizes)
         width, self.head = self.backbone.n_features, nn.Sequential()
         if techniques.minibatch_discrimination:
@@ -114,13 +114,10 @@ class Game(nn.Module):
         """The critic's step, then the decoder's. Both use the same fake items, to spare a pass."""
         own = self.decoder_side()
         others = [p for p in self.parameters() if not any(p is one for one in own)]
-        betas, rate = self.recipe.betas, self.recipe.critic_rate * learning_rate
-        weights = {
-            **self.weights,
-            "shares": SHARES,
-            "history": self.techniques.historical_averaging,
-        }
-        if self.techniques.historical_averaging:
+        betas, rate = self.config.betas, self.config.critic_rate * learning_rate
+        history = self.techniques.historical_averaging
+        weights = {**self.weights, "shares": SHARES, "history": history}
+        if history:
             self.averages.extend([ParameterAverage(others), ParameterAverage(own)])
         return [
             Update(others, self.critic_step, Adam(rate, betas, schedule=trapezoid), weights),
@@ -150,7 +147,7 @@ class Game(nn.Module):
         return dict(zip(views, features.split([len(v) for v in views.values()]), strict=True))
 
     def draw_latents(self, n: int) -> Tensor:
-        return self.recipe.latents.noise(self.generator, n)
+        return self.config.latents.noise(self.generator, n)
 
     def real_views(self, real: Tensor) -> Named:
         return {"real": real}
@@ -161,9 +158,8 @@ class Game(nn.Module):
     def critic_terms(self, features: Named, rows: Ints) -> Named:
         real, fake = self.head(features["real"]), self.head(features["made"])
         smoothing = self.techniques.label_smoothing
-        return {
-            "critic": hinge(real, fake) if smoothing is None else logistic(real, fake, smoothing)
-        }
+        loss = hinge(real, fake) if smoothing is None else logistic(real, fake, smoothing)
+        return {"critic": loss}
 
     def decoder_terms(self, features: Named) -> Named:
         if self.techniques.feature_matching:

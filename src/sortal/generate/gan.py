@@ -1,10 +1,7 @@
 """The generative adversarial network, and the published ways to stabilise it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Annotated, Any
-
-import torch
-from torch import Tensor
 
 from sortal._utils.parameters import Range, Weight
 from sortal.generate.base import FitContext, GenerativeModel
@@ -16,27 +13,27 @@ class AdversarialModel(GenerativeModel):
     """A generator that learns by a `Game`."""
 
     def _make_game(self, context: FitContext) -> Game:
-        raise NotImplementedError
+        return Game(self.codec_, self._config, self._techniques(), context.trainer)
 
     def _learn(self, context: FitContext) -> Any:
         game = self._make_game(context)
-        config = game.recipe
-        self.decoder_, self.latents_ = game.decoder, config.latents
-        updates = game.updates(self.learning_rate or config.learning_rate)
-        self._train(context, game, updates, config.steps, config.batch_size)
+        self.decoder_, self.latents_ = game.decoder, game.config.latents
+        updates = game.updates(self.learning_rate or game.config.learning_rate)
+        self._train(context, game, updates, game.config.steps, game.config.batch_size)
         game.finish()
         return game
-
-    def _values(self, outputs: Tensor, generator: torch.Generator) -> Tensor:
-        return self.codec_.activate(outputs, generator)
 
     @property
     def _config(self) -> GANConfig:
         return IMAGES if len(self.codec_.shape) > 1 else ROWS
 
-    @property
-    def _is_spectral(self) -> bool:
-        return self._config is IMAGES if self.spectral_norm is None else bool(self.spectral_norm)
+    def _techniques(self, **chosen: Any) -> Techniques:
+        """Collect the parameters that are techniques, with `chosen` values in place of some."""
+        names = {field.name for field in fields(Techniques)}
+        settings = {name: value for name, value in self.get_params().items() if name in names}
+        if self.spectral_norm is None:
+            settings["spectral_norm"] = self._config is IMAGES
+        return Techniques(**settings | chosen)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -103,14 +100,3 @@ class GAN(AdversarialModel):
     historical_averaging: Weight = 0.0
     label_smoothing: Annotated[float, Range(0, 0.5, "[)")] | None = None
     virtual_batch_norm: bool = False
-
-    def _make_game(self, context: FitContext) -> Game:
-        techniques = Techniques(
-            self._is_spectral,
-            self.feature_matching,
-            self.minibatch_discrimination,
-            self.historical_averaging,
-            self.label_smoothing,
-            bool(self.virtual_batch_norm),
-        )
-        return Game(self.codec_, self._config, techniques, context.trainer)

@@ -290,8 +290,8 @@ class InfoGAN(AdversarialModel):
 
     def _make_game(self, context: FitContext) -> InfoGame:
         require_items(context.items, self.n_clusters)
-        techniques = Techniques(self._is_spectral, distortion=self.distortion)
-        game = InfoGame(self.codec_, self._add_codes(self.n_clusters), techniques, context.trainer)
+        config = self._add_codes(self.n_clusters)
+        game = InfoGame(self.codec_, config, self._techniques(), context.trainer)
         if self._config is ROWS:
             game.weights = ROW_WEIGHTS
         self.q_, self.proportions_ = game.q, np.full(self.n_clusters_, 1 / self.n_clusters_)

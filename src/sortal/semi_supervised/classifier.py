@@ -24,8 +24,7 @@ from sortal.preprocessing.pca import LSA
 from sortal.preprocessing.scaling import as_values
 from sortal.semi_supervised.distillation import distil_images, distil_points
 from sortal.semi_supervised.propagation import propagate_labels
-from sortal.semi_supervised.sampling import represent_with_labelled
-from sortal.semi_supervised.targets import EncodedLabels, decode_labels
+from sortal.semi_supervised.targets import EncodedLabels, decode_labels, represent_with_labelled
 
 SAME = 1e-4  # points this near are one item, read twice
 UNFAMILIAR = 0.5  # the score below which an item is flagged

@@ -5,17 +5,25 @@ the labels show that a linear boundary serves better.
 """
 
 import warnings
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg, optimize, sparse
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from sortal._utils.types import Floats, Ints
-from sortal.cluster.leaves import usual_leaves
-from sortal.neighbors.graph import Graph, blend, build_graph, membership, rows_matrix
-from sortal.semi_supervised.random_walks import RandomWalks
+from sortal.cluster.leaves import link_leaves, usual_leaves
+from sortal.neighbors.graph import (
+    Graph,
+    blend,
+    build_graph,
+    membership,
+    random_walk,
+    rows_matrix,
+    take_step,
+)
 
 UNFAMILIAR = 0.25  # the visits, as a share of the usual, at which a point is like no labelled class
 MIN_WIDTH = 4  # with fewer numbers to a point, new links would only bridge real gaps
@@ -28,6 +36,9 @@ LABEL_NOISE = 0.02  # the probability that a label is wrong for its neighbourhoo
 # The weights of the three features; then the log-odds, against the walks, of the linear model and
 # of a uniform guess.
 PRIOR, PRIOR_SPREAD = np.array([2, 0, 0, -1.7, -3.5]), np.array([0.15, 0.15, 0.15, 1.5, 2.0])
+NEAR, FAR = 4, 40  # steps
+CROSSING = 0.8  # the most steps, times the cube of the link length
+THIN, UNREACHED = 0.4, 0.03  # walks go on until only this share has visits this thin
 
 
 class SoftLabels(NamedTuple):
@@ -49,6 +60,56 @@ def propagate_labels(
         graph = blend([relinked, graph], [1, OLD_LINKS])
         proba, _ = propagator.propagate(RandomWalks.plan(graph, leaves, len(codes)))
     return SoftLabels(proba, _familiarity(visits, len(codes)))
+
+
+@dataclass(frozen=True)
+class RandomWalks:
+    """Random walks: `FAR` steps from point to point, then any more from leaf to leaf."""
+
+    walk: sparse.csr_array
+    volumes: Floats  # each point's share of the link weight
+    leaves: Ints
+    tail: Floats  # a leaf's share of the walks → the visits that follow, (leaves, leaves)
+    n_steps: int
+
+    @classmethod
+    def plan(cls, graph: Graph, leaves: Ints, n_labelled: int) -> Self:
+        """Double the steps until the walks reach nearly everywhere, or could cross the data.
+
+        In many dimensions a link spans much of the data, and `FAR` steps are enough.
+        """
+        links = link_leaves(graph, leaves)
+        sizes = links.sum(axis=1)
+        start = np.bincount(leaves[:n_labelled], minlength=len(sizes)) / n_labelled
+        jump = np.linalg.matrix_power(links / sizes[:, None], FAR)
+        tail, n_steps = np.zeros_like(jump), FAR
+        while 2 * n_steps * graph.step**3 <= CROSSING:
+            so_far = (tail + FAR * np.eye(len(sizes))) @ (start / sizes) / n_steps
+            if sizes[so_far < THIN].sum() <= UNREACHED:
+                break
+            tail = tail + jump @ (tail + FAR * np.eye(len(sizes)))
+            jump, n_steps = jump @ jump, 2 * n_steps
+        volumes = graph.links.sum(axis=1) / graph.links.sum()
+        return cls(
+            random_walk(graph.links), volumes, leaves, (tail / sizes).astype(np.float32), n_steps
+        )
+
+    def visits(self, starts: sparse.csr_array) -> tuple[Floats, Floats]:
+        """How often short and whole walks visit each point, for each column of `starts`.
+
+        A walk that went everywhere alike would give 1.
+        """
+        state = np.zeros((len(self.volumes), starts.shape[1]), np.float32)
+        state[: starts.shape[0]] = starts.toarray() / self.volumes[: starts.shape[0], None]
+        total = state.copy()
+        for step in range(1, FAR):
+            total += (state := take_step(self.walk, state))
+            if step == NEAR:
+                near = total / NEAR
+        if self.n_steps > FAR:
+            shares = membership(self.leaves).T @ (state * self.volumes[:, None])
+            total += (self.tail @ shares)[self.leaves]
+        return near, total / self.n_steps
 
 
 class _Propagator:

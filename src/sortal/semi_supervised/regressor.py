@@ -25,8 +25,7 @@ from sortal.semi_supervised.bases import (
     polynomial_basis,
 )
 from sortal.semi_supervised.posterior import Posterior
-from sortal.semi_supervised.sampling import represent_with_labelled
-from sortal.semi_supervised.targets import numeric_targets
+from sortal.semi_supervised.targets import numeric_targets, represent_with_labelled
 
 MIN_LABELS = 3  # for the evidence to tell noise from signal
 

@@ -17,8 +17,7 @@ from sortal.exceptions import InputError
 from sortal.nn.training import Trainer
 from sortal.preprocessing.base import PreparedData
 from sortal.semi_supervised.coreset import select_coreset
-from sortal.semi_supervised.sampling import represent_with_labelled
-from sortal.semi_supervised.targets import labelled_rows
+from sortal.semi_supervised.targets import labelled_rows, represent_with_labelled
 
 MAX_SUGGESTIONS = 1000  # at the median cost
 LEAVES_PER_LABEL, MAX_LEAVES = 4, 3000

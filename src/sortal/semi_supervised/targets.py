@@ -1,4 +1,4 @@
-"""The labels that a user gave, among the gaps where they gave none."""
+"""The few labels that a user gave among the gaps, and the items to learn from with them."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -10,12 +10,17 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
 from sortal._utils.messages import quoted, warn
-from sortal._utils.types import Bools, Floats, Ints
+from sortal._utils.types import Bools, Floats, Ints, Items
+from sortal.cluster.representation import Representation, represent
+from sortal.cluster.sampling import learning_sample
 from sortal.exceptions import InputError
 from sortal.io.missing import filled
+from sortal.nn.training import Trainer
+from sortal.preprocessing.arrays import hash_rows, items_at
 from sortal.preprocessing.base import PreparedData
 
 MAX_CLASSES = 1000
+MAX_LABELS = 100_000
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,27 @@ def decode_labels(classes: NDArray[Any], codes: Ints) -> NDArray[Any]:
         return classes[codes]
     gap = np.array([-1 if classes.dtype.kind in "if" else None])
     return np.concatenate([classes, gap])[codes]
+
+
+def represent_with_labelled(
+    prepared: PreparedData, labelled: Ints, scale: bool, trainer: Trainer
+) -> tuple[Ints, Items, Representation]:
+    """Learn from the `labelled` rows, then a sample of the distinct items that are none of them.
+
+    Return those rows in that order, their items, and what was learned.
+    """
+    if len(labelled) > MAX_LABELS:
+        raise InputError(
+            f"There are {len(labelled):,} labels, and sortal takes {MAX_LABELS:,}. With that many, "
+            "an ordinary supervised model is the better tool."
+        )
+    hashes = hash_rows(prepared.items)
+    distinct = np.sort(np.unique(hashes, return_index=True)[1])
+    others = distinct[~np.isin(hashes[distinct], hashes[labelled])]
+    each_column = scale and not prepared.is_scaled
+    rows = np.append(labelled, learning_sample(prepared.items, others, each_column, trainer))
+    items = items_at(prepared.items, rows)
+    return rows, items, represent(items, each_column, trainer)
 
 
 def _cells(y: Any, prepared: PreparedData) -> NDArray[Any]:
