@@ -43,15 +43,15 @@ from .viz.report import write_report as write_report
 from .viz.summary import describe as describe
 from .workflows.cluster import cluster_file as cluster_file
 from .workflows.export import export_file as export_file
-from .workflows.forecast import forecast_file as forecast_file
 from .workflows.generate import generate_file as generate_file
 from .workflows.index import index_file as index_file
 from .workflows.label import classify_file as classify_file
 from .workflows.label import suggest_file as suggest_file
-from .workflows.plan import plan_file as plan_file
 from .workflows.predict import predict_file as predict_file
 from .workflows.search import duplicates_file as duplicates_file
 from .workflows.search import search_file as search_file
+from .workflows.sequences import forecast_file as forecast_file
+from .workflows.sequences import plan_file as plan_file
 
 __version__: str
 __all__: list[str]

@@ -9,6 +9,7 @@ from scipy import sparse
 
 import sortal
 from sortal.cli import main
+from sortal.cluster.head import MIN_STEPS
 from sortal.metrics import clustering_accuracy
 from sortal.persistence.atomic import replace_files
 from sortal.workflows.cluster import CLUSTERS, LABELS, MODEL, REPORT
@@ -20,7 +21,8 @@ def table(blobs):
     return pl.DataFrame(blobs[0], schema=list("abcdef"))
 
 
-def test_demo(capsys):
+def test_demo(capsys, monkeypatch):
+    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", MIN_STEPS)  # the real one
     run("demo")
     assert "1,797 items in" in capsys.readouterr().out
     labels = pl.read_csv("sortal-demo/labels.csv")
@@ -188,6 +190,7 @@ def test_names_from_an_edited_cluster_table(table, capsys):
 )
 @pytest.mark.parametrize("fault", [KeyboardInterrupt, OSError("No space left on device")])
 def test_a_failed_run_leaves_the_earlier_results_whole(step, turn, fault, monkeypatch):
+    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 2)
     np.save("x.npy", np.eye(12))
     Path("out").mkdir()
     before = {Path("out", name): name.encode() for name in [REPORT, LABELS, CLUSTERS, MODEL]}

@@ -16,8 +16,7 @@ QUICK = "--set n_steps=2 --set batch_size=8"
 
 
 @pytest.fixture(autouse=True)
-def few_pictures(monkeypatch):
-    monkeypatch.setattr("sortal.generate.base.N_PICTURES", 1)
+def close_figures():
     yield
     pyplot.close("all")
 
@@ -55,7 +54,7 @@ def test_a_table_gives_rows_of_a_chosen_kind(table, capsys):
     assert (results("labels.csv")["cluster"] == 1).mean() > 0.9
 
 
-def test_a_saved_generator_makes_fresh_items_unless_seeded(table):
+def test_a_saved_generator_makes_fresh_items_unless_seeded(table, no_pictures):
     run(f"generate in.csv -o out --method gan --set label_smoothing=0.1 {QUICK}")
     assert sortal.load("out/generator.sortal").label_smoothing == 0.1
 
@@ -67,7 +66,7 @@ def test_a_saved_generator_makes_fresh_items_unless_seeded(table):
     assert again("--seed 3") == again("--seed 3 --real in.csv")
 
 
-def test_typed_columns_come_back_from_the_csv_as_they_were():
+def test_typed_columns_come_back_from_the_csv_as_they_were(no_pictures):
     shop(40).write_parquet("in.parquet")
     run(f"generate in.parquet -o out --method vae -n 60 {QUICK}")
     model = sortal.load("out/generator.sortal")

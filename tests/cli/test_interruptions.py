@@ -29,7 +29,6 @@ def short_fits(monkeypatch):
     monkeypatch.setattr("sortal.cluster.images.EPOCHS", 1)
     monkeypatch.setattr("sortal.semi_supervised.distillation.IMAGE_STEPS", (12, 12))
     monkeypatch.setattr("sortal.semi_supervised.distillation.POINT_STEPS", (12, 12))
-    monkeypatch.setattr("sortal.viz.layout.STEPS", 2)
 
 
 @pytest.mark.parametrize("n_done", [4, 20])
@@ -88,7 +87,7 @@ COMMANDS = {
         "samples.csv samples.npy samples.png generator.sortal images/sample-000001.png "
         "images/sample-000007.png progress/step-000001.png progress/step-000007.png"
     ),
-    "forecast runs.npy -o out --set n_steps=1 -n 5": "forecast.csv forecast.png model.sortal",
+    "forecast run.npy -o out --set n_steps=1 -n 5": "forecast.csv forecast.png model.sortal",
     "plan runs.npy -o out --set n_steps=1 --set beliefs=false": "model.sortal",
 }
 
@@ -117,6 +116,7 @@ def test_no_moment_of_any_command_loses_what_was_saved(command, monkeypatch, cap
     Path("labels.csv").write_text("id,label\n0,a\n1,b\n")
     Clusterer().fit(ROWS).save("model.sortal")
     sortal.Index(small_hasher(n_steps=1)).add(ROWS).save("index")
+    np.save("run.npy", ROWS[:, 0])
     np.save("images.npy", IMAGES)
     mine = [Path("out", name) for name in COMMANDS[command].split()]
     for file in mine:

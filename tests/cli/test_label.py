@@ -121,6 +121,7 @@ def test_a_label_column_and_the_truth_stay_out_of_the_fit(blobs, method, capsys,
 def test_numbers(capsys):
     x = np.random.default_rng(0).random(200)
     some = [f"{1e-6 * one:.9f}".replace(".", ",") if row < 20 else "" for row, one in enumerate(x)]
+    some[0] = some[0].replace("0", "０")
     pl.DataFrame({"x": x, "y": some}).write_csv("data.csv")
     run("classify data.csv --label-column y --method numbers -o out")
     assert results().columns == ["id", "value", "std", "given"]

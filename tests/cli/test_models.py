@@ -23,7 +23,6 @@ def models():
     }
 
 
-@pytest.mark.filterwarnings("ignore:Could not make")
 @pytest.mark.parametrize(
     ("command", "options", "name"),
     [
@@ -35,10 +34,8 @@ def models():
     ],
 )
 def test_a_file_of_any_name_or_a_folder_first_or_as_an_option(
-    command, options, name, models, monkeypatch
+    command, options, name, models, no_pictures
 ):
-    for module in ("generate", "forecast", "plan"):  # pictures are slow
-        monkeypatch.setattr(f"sortal.workflows.{module}.to_png", bytes)
     TABLE.write_csv("in.csv")
     for file in ("saved/model.sortal", "kept.csv"):
         models[command].save(file)

@@ -60,14 +60,14 @@ def test_a_table_gives_quantiles_a_chart_and_a_model_that_repeats_them(sales, ca
     assert beliefs[0, :2].row(0) == ("0870", "2024-01-01")
 
 
-def test_options_name_columns_and_quantiles(sales):
+def test_options_name_columns_and_quantiles(sales, no_pictures):
     sales.rename({"day": "when"}).with_columns(staff=pl.int_range(140) % 9).write_csv("more.csv")
     named = "--series shop --time when --value staff"
     run(f"forecast more.csv {QUICK} {named} --quantiles .1 0.9 --horizon 1")
     assert pl.read_csv("out/forecast.csv").select("column", "q10", "q90").shape == (2, 3)
 
 
-def test_arrays_and_lines_of_numbers():
+def test_arrays_and_lines_of_numbers(no_pictures):
     flat = np.random.default_rng(0).normal(size=(60, 2))
     np.save("runs.npy", flat.reshape(3, 20, 2))
     np.savez("flat.npz", observations=flat, ends=[20, 40, 60])

@@ -25,7 +25,6 @@ def small_parts(monkeypatch):
     for module in ("index", "collection"):
         monkeypatch.setattr(f"sortal.search.{module}.MAX_ROWS", 500)
     monkeypatch.setattr("sortal.preprocessing.encoders.images.PART_PHOTOS", 4)
-    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 100)
     monkeypatch.setattr("sortal.search.hasher.MIN_STEPS", 30)
 
 

@@ -112,11 +112,11 @@ WORKFLOWS = {
         lambda: sortal.generate_file(sortal.GAN(n_steps=1).fit(TABLE), None, "out", n=3),
         "samples.csv samples.png",
     ),
-    "forecast.draw_fans": (
+    "sequences.draw_fans": (
         lambda: sortal.forecast_file(sortal.TDVAE(n_steps=1), WALK, "out", n_samples=3),
         "forecast.csv forecast.png",
     ),
-    "plan.draw_plan": (
+    "sequences.draw_plan": (
         lambda: sortal.plan_file(
             sortal.Planner(n_steps=1, beliefs=False), WALK, "out", start=[3.0], goal="3"
         ),

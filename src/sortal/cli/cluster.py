@@ -6,35 +6,22 @@ from typing import Any
 
 import sortal
 from sortal._utils.messages import count, printable
-from sortal.cli import printing
+from sortal.cli import options, printing
 from sortal.cli.models import load_model
-from sortal.cli.options import (
-    FITTING,
-    READING,
-    ROLES,
-    Clusters,
-    Encoder,
-    Fitting,
-    Input,
-    Output,
-    Reading,
-    Roles,
-    Truth,
-)
 from sortal.cli.printing import SHOWN
 
 
 def cluster(
-    input: Input,
+    input: options.Input,
     /,
     *,
-    output: Output,
-    n_clusters: Clusters = None,
-    truth: Truth = None,
+    output: options.Output,
+    n_clusters: options.Clusters = None,
+    truth: options.Truth = None,
     previous: Path | None = None,
-    encoder: Encoder = None,
-    reading: Reading = READING,
-    fitting: Roles = ROLES,
+    encoder: options.Encoder = None,
+    reading: options.Reading = options.READING,
+    fitting: options.Roles = options.ROLES,
 ) -> None:
     """Sort the items of a file or folder into clusters.
 
@@ -53,7 +40,10 @@ def cluster(
 
 
 def demo(
-    *, output: Output = Path("sortal-demo"), n_clusters: Clusters = None, fitting: Fitting = FITTING
+    *,
+    output: options.Output = Path("sortal-demo"),
+    n_clusters: options.Clusters = None,
+    fitting: options.Fitting = options.FITTING,
 ) -> None:
     """Cluster 1,797 handwritten digits that come with the install.
 
@@ -69,7 +59,7 @@ def demo(
     _report(cluster_digits(model, output), output, start)
 
 
-def _load_previous(path: Path, encoder: str | None, data: Path, reading: Reading) -> Any:
+def _load_previous(path: Path, encoder: str | None, data: Path, reading: options.Reading) -> Any:
     """A folder as --encoder is the new fit's. It is the earlier model's too, if that has moved."""
     model = load_model(path, sortal.Clusterer, "has no clusters to go on from")
     if encoder and Path(encoder).is_dir() and model.reader_.uses_network:

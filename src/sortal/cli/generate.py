@@ -4,38 +4,26 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import sortal
-from sortal.cli import printing
+from sortal.cli import options, printing
 from sortal.cli.models import Saved, take_model
-from sortal.cli.options import (
-    READING,
-    ROLES,
-    Clusters,
-    Encoder,
-    Output,
-    Reading,
-    Roles,
-    Settings,
-    Truth,
-    whole_number,
-)
 
 METHODS = {"elastic": "ElasticInfoGAN", "infogan": "InfoGAN", "gan": "GAN", "vae": "VAE"}
 
 
 def generate(
     *paths: Path,
-    output: Output,
-    n: Annotated[int | None, whole_number(1, "-n")] = None,
-    cluster: Annotated[int | None, whole_number(0)] = None,
+    output: options.Output,
+    n: Annotated[int | None, options.whole_number(1, "-n")] = None,
+    cluster: Annotated[int | None, options.whole_number(0)] = None,
     method: Literal["elastic", "infogan", "gan", "vae"] | None = None,
-    n_clusters: Clusters = None,
-    settings: Settings = (),
-    truth: Truth = None,
+    n_clusters: options.Clusters = None,
+    settings: options.Settings = (),
+    truth: options.Truth = None,
     model: Saved = None,
     real: Path | None = None,
-    encoder: Encoder = None,
-    reading: Reading = READING,
-    fitting: Roles = ROLES,
+    encoder: options.Encoder = None,
+    reading: options.Reading = options.READING,
+    fitting: options.Roles = options.ROLES,
 ) -> None:
     """Make new images or rows like those of an input, or with a saved generator.
 
@@ -71,8 +59,8 @@ def generate(
         METHODS[name], settings, f"--method {name}", n_clusters=n_clusters, encoder=encoder
     )
     seed = fitting.seed if saved else fitting.seed or 0
-    options = reading.options(n=n, cluster=cluster, truth=truth, random_state=seed)
-    result = sortal.generate_file(generator, path or real, output, **options)
+    arguments = reading.options(n=n, cluster=cluster, truth=truth, random_state=seed)
+    result = sortal.generate_file(generator, path or real, output, **arguments)
     printing.skipped(result.skipped)
     if not saved and isinstance(result.model, sortal.InfoGAN):
         shares = result.model.proportions_

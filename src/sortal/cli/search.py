@@ -9,20 +9,8 @@ from cyclopts import Parameter
 
 import sortal
 from sortal._utils.messages import count, printable, quoted
-from sortal.cli import printing
+from sortal.cli import options, printing
 from sortal.cli.models import Saved, take_model
-from sortal.cli.options import (
-    INPUT,
-    READING,
-    ROLES,
-    Encoder,
-    Output,
-    Ray,
-    Reading,
-    Roles,
-    ray_address,
-    whole_number,
-)
 from sortal.exceptions import InputError
 
 SHOWN_GROUPS = 5
@@ -33,19 +21,19 @@ OptionalOutput = Annotated[Path | None, Parameter(alias="-o")]
 
 
 def index(
-    input: Annotated[Path | None, INPUT] = None,
+    input: Annotated[Path | None, options.INPUT] = None,
     /,
     *,
-    output: Output,
-    bits: Annotated[int | None, whole_number(1)] = None,
+    output: options.Output,
+    bits: Annotated[int | None, options.whole_number(1)] = None,
     codes_only: bool = False,
     prefix: str = "",
     replace: bool = False,
     remove: Annotated[tuple[str, ...], Parameter(consume_multiple=1, metavar="ID")] = (),
-    ray: Ray = False,
-    encoder: Encoder = None,
-    reading: Reading = READING,
-    fitting: Roles = ROLES,
+    ray: options.Ray = False,
+    encoder: options.Encoder = None,
+    reading: options.Reading = options.READING,
+    fitting: options.Roles = options.ROLES,
 ) -> None:
     """Build an index of items, or change one.
 
@@ -70,9 +58,9 @@ def index(
         _remove(output, remove)
         return
     model = fitting.build("Hasher", encoder=encoder)
-    options = reading.options(n_bits=bits, codes_only=codes_only, prefix=prefix, replace=replace)
+    arguments = reading.options(n_bits=bits, codes_only=codes_only, prefix=prefix, replace=replace)
     run, start = sortal.index_file, time.perf_counter()
-    result = run(model, input, output, ray=ray_address(ray), **options)
+    result = run(model, input, output, ray=options.ray_address(ray), **arguments)
     printing.skipped(result.skipped)
     if result.n_known:
         print(
@@ -90,10 +78,10 @@ def search(
     output: OptionalOutput = None,
     query: Texts = (),
     like: Annotated[Texts, Parameter(metavar="ID")] = (),
-    k: Annotated[int, whole_number(1, "-k")] = 10,
+    k: Annotated[int, options.whole_number(1, "-k")] = 10,
     model: Saved = None,
-    encoder: Encoder = None,
-    reading: Reading = READING,
+    encoder: options.Encoder = None,
+    reading: options.Reading = options.READING,
 ) -> None:
     """Find the most similar items in an index.
 
@@ -115,8 +103,8 @@ def search(
         raise InputError("Search with one of these: a file or folder, --query TEXT or --like ID.")
     if path and not path.suffix and not os.access(path, os.F_OK):
         raise InputError(f"There is no file {quoted(path)}. To search for a text, give --query.")
-    queries, options = (list(query), {}) if query else (path, reading.options())
-    _report(sortal.search_file(saved, queries, output, like=like, k=k, **options), output)
+    queries, arguments = (list(query), {}) if query else (path, reading.options())
+    _report(sortal.search_file(saved, queries, output, like=like, k=k, **arguments), output)
 
 
 def duplicates(
@@ -124,8 +112,8 @@ def duplicates(
     output: OptionalOutput = None,
     tolerance: float = 1.0,
     model: Saved = None,
-    encoder: Encoder = None,
-    reading: Reading = READING,
+    encoder: options.Encoder = None,
+    reading: options.Reading = options.READING,
 ) -> None:
     """List near-duplicates within an index, or between new items and an index.
 

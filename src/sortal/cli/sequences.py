@@ -7,18 +7,8 @@ from cyclopts import Parameter, validators
 
 import sortal
 from sortal._utils.messages import count
-from sortal.cli import printing
+from sortal.cli import options, printing
 from sortal.cli.models import Saved, take_model
-from sortal.cli.options import (
-    FORMAT,
-    SERIES_ROLES,
-    Encoder,
-    Format,
-    Output,
-    SeriesRoles,
-    Settings,
-    whole_number,
-)
 
 PLANNERS = {"planner": "Planner", "infogan": "CausalInfoGAN"}
 
@@ -31,15 +21,15 @@ Place = Annotated[str | None, Parameter(allow_leading_hyphen=True, metavar="WHER
 
 def forecast(
     *paths: Path,
-    output: Output,
-    horizon: Annotated[int | None, whole_number(1)] = None,
-    n_samples: Annotated[int | None, whole_number(1, "-n")] = None,
+    output: options.Output,
+    horizon: Annotated[int | None, options.whole_number(1)] = None,
+    n_samples: Annotated[int | None, options.whole_number(1, "-n")] = None,
     quantiles: Quantiles = (),
-    settings: Settings = (),
+    settings: options.Settings = (),
     model: Saved = None,
-    encoder: Encoder = None,
-    reading: Format = FORMAT,
-    fitting: SeriesRoles = SERIES_ROLES,
+    encoder: options.Encoder = None,
+    reading: options.Format = options.FORMAT,
+    fitting: options.SeriesRoles = options.SERIES_ROLES,
 ) -> None:
     """Forecast measurements or frames from their recordings.
 
@@ -78,15 +68,15 @@ def forecast(
 
 def plan(
     *paths: Path,
-    output: Output,
+    output: options.Output,
     start: Place = None,
     goal: Place = None,
     method: Literal["planner", "infogan"] | None = None,
-    settings: Settings = (),
+    settings: options.Settings = (),
     model: Saved = None,
-    encoder: Encoder = None,
-    reading: Format = FORMAT,
-    fitting: SeriesRoles = SERIES_ROLES,
+    encoder: options.Encoder = None,
+    reading: options.Format = options.FORMAT,
+    fitting: options.SeriesRoles = options.SERIES_ROLES,
 ) -> None:
     """Find the observations between a start and a goal, from recordings of a system.
 

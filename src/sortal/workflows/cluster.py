@@ -1,6 +1,7 @@
 """From a file of items to a folder with their clusters, a report and the model."""
 
 from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
@@ -17,15 +18,8 @@ from sortal.io.outputs import OutputFolder, protect, table_file
 from sortal.io.tables import to_csv
 from sortal.viz.report import render
 from sortal.viz.summary import ClusterSummary
+from sortal.workflows import inputs
 from sortal.workflows.fitting import MODEL, fit_folder, model_file, read_for_fit, require_kind
-from sortal.workflows.inputs import (
-    AnyPath,
-    ReadOptions,
-    fitting_roles,
-    input_name,
-    input_paths,
-    open_input,
-)
 from sortal.workflows.predict import cluster_table
 
 REPORT, LABELS, CLUSTERS, SKIPPED = "report.html", "labels.csv", "clusters.csv", "skipped.csv"
@@ -46,11 +40,11 @@ class ClusterResult(NamedTuple):
 def cluster_file(
     model: Clusterer,
     data: Data,
-    output: AnyPath,
+    output: inputs.AnyPath,
     *,
     truth: str | None = None,
     previous: Clusterer | None = None,
-    **options: Unpack[ReadOptions],
+    **options: Unpack[inputs.ReadOptions],
 ) -> ClusterResult:
     """Cluster the items and write a folder of results, as `sortal cluster` does.
 
@@ -107,21 +101,20 @@ def cluster_file(
     [2, 2]
     """
     require_kind(model, Clusterer, "a Clusterer")
-    protect(
-        input_paths(data), [Path(output, n) for n in (REPORT, LABELS, CLUSTERS, MODEL, SKIPPED)]
-    )
-    dataset = open_input(data, [truth, *(model.roles or ())], **options)
+    names = REPORT, LABELS, CLUSTERS, MODEL, SKIPPED
+    protect(inputs.input_paths(data), [Path(output, name) for name in names])
+    dataset = inputs.open_input(data, [truth, *(model.roles or ())], **options)
     if previous is not None:
         require_kind(previous, Clusterer, "a Clusterer as the previous model")
-        roles = fitting_roles(dataset, model.roles, [truth])
+        roles = inputs.fitting_roles(dataset, model.roles, [truth])
         if roles is not None and (earlier := previous.reader_.roles):
             roles = {name: earlier.get(name, "ignore") for name in dataset.columns.columns} | roles
         model = copy(model).set_params(roles=roles, encoder=model.encoder or previous.encoder)
     folder = fit_folder(output, "cluster")
-    return _cluster(model, dataset, folder, input_name(data), truth, previous)
+    return _cluster(model, dataset, folder, inputs.input_name(data), truth, previous)
 
 
-def cluster_digits(model: Clusterer, output: AnyPath) -> ClusterResult:
+def cluster_digits(model: Clusterer, output: inputs.AnyPath) -> ClusterResult:
     """Cluster the handwritten digits that come with the install, and show them as images."""
     pixels, classes = digits()
     dataset = Dataset("array", pixels, pl.DataFrame({"digit": classes}))
@@ -153,12 +146,10 @@ def _cluster(
             MODEL: model_file(model),
         }
         if skipped or folder.has_written(SKIPPED):
-            contents[SKIPPED] = to_csv(
-                pl.DataFrame({"id": [*skipped], "reason": [*skipped.values()]})
-            )
-        files = folder.write(
-            contents, {REPORT: lambda: render(summary, ids, known, skipped, title)}
-        )
+            reasons = pl.DataFrame({"id": [*skipped], "reason": [*skipped.values()]})
+            contents[SKIPPED] = to_csv(reasons)
+        report = partial(render, summary, ids, known, skipped, title)
+        files = folder.write(contents, {REPORT: report})
     scores, confusion = _score(known, summary) if known else ({}, None)
     return ClusterResult(model, clusters, scores, confusion, files, skipped)
 
@@ -167,7 +158,5 @@ def _score(known: GroundTruth, summary: ClusterSummary) -> tuple[dict[str, float
     level = summary.level
     columns = level.columns[summary.all.leaves]
     counts = known.confusion(columns, len(level.ids))
-    table = pl.DataFrame(
-        {"class": known.classes} | dict(zip(map(str, level.ids), counts, strict=True))
-    )
+    table = pl.DataFrame([known.classes, *counts], ["class", *map(str, level.ids)], orient="col")
     return known.scores(columns), table[diagonal_order(counts)]

@@ -18,6 +18,7 @@ from sortal.exceptions import InputError
 from sortal.io.dataset import Dataset
 from sortal.io.outputs import OutputFolder
 from sortal.io.sequences import read_sequences
+from sortal.persistence.checkpoints import CHECKPOINT
 from sortal.preprocessing.base import PreparedData
 from sortal.preprocessing.sequences.data import SequenceData
 from sortal.sequence_model import SequenceModel
@@ -77,9 +78,10 @@ def model_file(model: Model) -> bytes:
 
 
 def fit_and_save(
-    model: Model, items: Data, folder: OutputFolder, name: str, checkpoint: Path, **options: Any
+    model: Model, items: Data, folder: OutputFolder, name: str = MODEL, **options: Any
 ) -> list[Path]:
     """Fit and save at once, so that nothing that fails later costs a long fit."""
+    checkpoint = options.get("progress", folder.path) / CHECKPOINT
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     if checkpoint.exists():
         log.info(f"Found {checkpoint}.")

@@ -19,11 +19,11 @@ from sortal.generate.scores import score_generator
 from sortal.generate.vae import VAE
 from sortal.io.outputs import array_file
 from sortal.io.tables import to_csv
-from sortal.persistence.checkpoints import CHECKPOINT
 from sortal.preprocessing.base import PreparedData
 from sortal.preprocessing.reversible import ReversibleTableReader
 from sortal.viz.latent import LatentPlot
 from sortal.viz.samples import as_bytes, new_figure, portray, to_png
+from sortal.workflows import inputs
 from sortal.workflows.fitting import (
     fit_and_save,
     fit_folder,
@@ -31,14 +31,6 @@ from sortal.workflows.fitting import (
     log,
     read_for_fit,
     require_kind,
-)
-from sortal.workflows.inputs import (
-    AnyPath,
-    ReadOptions,
-    input_name,
-    input_paths,
-    keep_apart,
-    open_input,
 )
 
 GENERATOR, TABLE, ARRAY, PICTURE = "generator.sortal", "samples.csv", "samples.npy", "samples.png"
@@ -61,13 +53,13 @@ class GenerateResult(NamedTuple):
 def generate_file(
     model: GenerativeModel,
     data: Data,
-    output: AnyPath,
+    output: inputs.AnyPath,
     *,
     n: int | None = None,
     cluster: int | None = None,
     truth: str | None = None,
     random_state: int | None = None,
-    **options: Unpack[ReadOptions],
+    **options: Unpack[inputs.ReadOptions],
 ) -> GenerateResult:
     """Write new rows or images, with pictures of them, as `sortal generate` does.
 
@@ -134,29 +126,26 @@ def generate_file(
         raise InputError(f"{need} needs the real items. Give {option('data', '--real')}.")
     folder, files, real, known = fit_folder(output, "generate", fits), [], None, None
     if data is not None:
-        keep_apart(input_paths(data), folder.path, [GENERATOR, TABLE, ARRAY, PICTURE], IMAGES)
-        dataset = open_input(data, [truth, *(model.roles or ())], **options).load()
+        names = GENERATOR, TABLE, ARRAY, PICTURE
+        inputs.keep_apart(inputs.input_paths(data), folder.path, names, IMAGES)
+        dataset = inputs.open_input(data, [truth, *(model.roles or ())], **options).load()
         if truth:
             GroundTruth.of(known := dataset.column(truth))  # refuses now what cannot be classes
-        model, real = (
-            read_for_fit(model, dataset, [truth]) if fits else (model, model.read(dataset))
-        )
+        real = None if fits else model.read(dataset)
     if fits:
+        model, real = read_for_fit(model, dataset, [truth])
         progress = folder.path / PROGRESS
         log.info(f"Pictures appear in {progress} as it learns. If stopped, run it again.")
         with folder.reserve(f"{PROGRESS}/step-{NUMBERED}"):
-            checkpoint = progress / CHECKPOINT
-            files = fit_and_save(model, real, folder, GENERATOR, checkpoint, progress=progress)
+            files = fit_and_save(model, real, folder, GENERATOR, progress=progress)
 
     n = n or (N_IMAGES if _makes_images(model) else N_ROWS)
     if _makes_images(model) and n > MAX_IMAGES:
-        raise InputError(
-            f"One run writes at most {MAX_IMAGES:,} images. Lower {option('n', '-n')}."
-        )
+        raise InputError(f"A run writes at most {MAX_IMAGES:,} images. Lower {option('n', '-n')}.")
     drawn = model.draw(n, random_state, cluster)
     pictures = {PICTURE: partial(_draw_samples, model, real, drawn, cluster)} | _draw_styles(model)
     if isinstance(model, VAE) and real:
-        pictures |= _draw_latents(model, real, known, input_name(data))
+        pictures |= _draw_latents(model, real, known, inputs.input_name(data))
     files += folder.write(_sample_files(model, *drawn), pictures, [f"{IMAGES}/sample-{NUMBERED}"])
     scores = score_generator(model, real, known) if real and known is not None else {}
     return GenerateResult(model, scores, files, real.skipped_files if real else {})

@@ -265,7 +265,8 @@ def _as_paths(given: AnyPath | Iterable[AnyPath]) -> list[Path]:
 
 def _as_numbers(cells: pl.Series) -> pl.Series:
     """Read one column as numbers, with null for anything else."""
-    return parse_numbers(filled(cells), decimal_mark(cells.to_frame()))
+    texts = filled(cells).str.normalize("NFKC")
+    return parse_numbers(texts, decimal_mark(texts.to_frame()))
 
 
 def _column_costs(cells: pl.Series) -> Floats:

@@ -116,15 +116,16 @@ def predict_file(
         if file.resolve().is_relative_to(folder.resolve()):
             advice = f"Give {option('output', '-o')} another place."
             raise InputError(f"The result would become a part of {folder}. {advice}")
-    if names is not None and not isinstance(model, Clusterer | IMSAT | InfoGAN):
-        raise InputError(f"{option('names')} is for clusters, not for a {type(model).__name__}.")
+    nameable = (Clusterer, IMSAT, InfoGAN) if isinstance(names, Mapping) else (Clusterer, IMSAT)
+    if names is not None and not isinstance(model, nameable):
+        raise InputError(f"{option('names')} is for a report, not for a {type(model).__name__}.")
     if isinstance(names, str | PathLike):
         model, names = _named_level(model, Path(names))
     if isinstance(model, SequenceModel):
         if ray:
             raise InputError(f"{option('ray')} is for models of separate items, not of sequences.")
         recordings = read_recordings(model, path, False, sheet=sheet, encoding=encoding)
-        return Written(*_write(file, [_state_table(model, recordings)], None), {})
+        return _write(file, [_state_table(model, recordings)], None)
 
     assert isinstance(model, Estimator)
     options = ReadOptions(id_column=id_column, text=text, sheet=sheet, encoding=encoding)
@@ -135,7 +136,7 @@ def predict_file(
         if names is not None:
             named = pl.col("cluster").replace_strict(names, default=None, return_dtype=pl.String)
             tables = (table.with_columns(name=named) for table in tables)
-        return Written(*_write(file, tables, decimals_for(model)), results.skipped)
+        return _write(file, tables, decimals_for(model))._replace(skipped=results.skipped)
 
 
 def answer_table(model: Any, prepared: PreparedData, ids: pl.Series) -> pl.DataFrame:
@@ -148,9 +149,8 @@ def answer_table(model: Any, prepared: PreparedData, ids: pl.Series) -> pl.DataF
         columns = {"code": "0x" + codes.series().bin.encode("hex")}
     elif isinstance(model, VAE):
         names, latents = model.get_feature_names_out(), np.asarray(model.transform(prepared))
-        columns = {"score": model.score_samples(prepared)} | dict(
-            zip(names, latents.T, strict=True)
-        )
+        columns = {"score": model.score_samples(prepared)}
+        columns |= zip(names, latents.T, strict=True)
     elif isinstance(model, FewLabelClassifier):
         labels, confidence, unfamiliar = model.assign(prepared)
         columns = {"label": labels.tolist(), "confidence": confidence, "unfamiliar": unfamiliar}
@@ -182,10 +182,7 @@ def _answer(model: Any, prepared: PreparedData, ids: pl.Series) -> State:
     return {"table": np.frombuffer(content.getvalue(), np.uint8)}
 
 
-def _write(
-    file: Path, tables: Iterable[pl.DataFrame], decimals: int | None
-) -> tuple[int, list[str]]:
-    """Write the parts of a table, and return its number of rows and its columns."""
+def _write(file: Path, tables: Iterable[pl.DataFrame], decimals: int | None) -> Written:
     shapes = []
 
     def counted() -> Iterator[pl.DataFrame]:
@@ -195,7 +192,7 @@ def _write(
 
     content = table_file(counted(), file.suffix, decimals)
     OutputFolder(file.parent, "predict").write({file.name: content})
-    return sum(n_rows for n_rows, _ in shapes), shapes[0][1]
+    return Written(sum(n_rows for n_rows, _ in shapes), shapes[0][1], {})
 
 
 def _state_table(model: SequenceModel, recordings: SequenceData) -> pl.DataFrame:
