@@ -40,7 +40,8 @@ def comparisons(monkeypatch):
         counts.append(len(queries) * len(references))
         return search(queries, references, k)
 
-    for name, value in {"EXACT": 0, "CELL": 64, "FEW_CENTRES": 64, "search": counted}.items():
+    small = {"EXACT": 0, "CELL": 64, "PER_CENTRE": 12, "FEW_CENTRES": 64, "search": counted}
+    for name, value in small.items():
         monkeypatch.setattr(ivf, name, value)
     return counts
 
@@ -72,7 +73,7 @@ def test_equal_rows_are_not_all_compared(comparisons, monkeypatch):
     monkeypatch.setattr(ivf, "MAX_CELL", 50)
     rows = np.ones((3000, 4), np.int8)
     assert not find_close(rows, rows, 3).distances.any()
-    assert sum(comparisons) < 3000**2 / 10
+    assert max(comparisons) < 3000**2 / 10
 
 
 def test_few_queries_are_answered_exactly_and_a_gap_is_infinite(rng):

@@ -25,6 +25,7 @@ GRAPH_CELL, GRAPH_PROBES = 160, 16  # points in a cell, and the cells that each 
 EXACT = 2**28  # comparisons; `find_close` makes more only within cells
 FEW_QUERIES = 768  # cost less to compare with every row than the cells would cost to build
 CELL, PROBES = 320, 8  # rows in a cell, and the cells that `find_close` searches for each query
+PER_CENTRE = 64  # rows that k-means learns from; with fewer, the cells are less even
 FEW_CENTRES = 256  # more are put in cells of their own
 MAX_CELL = 8192  # rows that are searched. Only rows that are all but equal crowd a cell so.
 QUERIES = 4096  # whose answers are merged at once, within the processor's cache
@@ -124,7 +125,7 @@ def _search_cells(
     """Build an inverted file and search it. Its centres, if many, are searched in the same way."""
     n_cells = max(math.isqrt(len(references)), len(references) // CELL)
     find = partial(_search_cells, n_probes=n_probes) if n_cells > FEW_CENTRES else search
-    centres = find_centres(references, n_cells, np.random.default_rng(0), 16, 2, find)
+    centres = find_centres(references, n_cells, np.random.default_rng(0), PER_CENTRE, find=find)
     lists, probes = partition(references, centres, n_probes if queries is references else 1, find)
     if queries is not references:
         probes = find(queries, centres, n_probes).rows
