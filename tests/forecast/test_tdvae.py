@@ -298,6 +298,7 @@ def test_the_figure_of_frames_has_the_past_and_three_futures_of_each_run():
     frames[0, -2] = np.nan
     figure = sortal.plot.forecast(TDVAE(n_steps=1, belief_size=4).fit(frames), frames, 2)
     (ax,) = figure.axes
-    assert len(ax.images) == 3 + 4 + 2 * 3 * 2
+    is_drawn = (ax.images[0].get_array() < 255).any(axis=2)[::5, ::7]
+    assert is_drawn.sum(axis=1).tolist() == [3 + 2, 2, 2, 4 + 2, 2, 2]
     assert [label.get_text() for label in ax.get_xticklabels()[-3:]] == ["now", "+1", "+2"]
     pyplot.close(figure)

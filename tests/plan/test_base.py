@@ -113,7 +113,7 @@ def test_a_plan_is_drawn(case):
     model, X = case
     figure = sortal.plot.plan(model, X[0, :4])
     assert figure.get_suptitle() == "A plan of 3 steps"
-    panels = figure.axes[0].images if X.ndim > 3 else figure.axes
+    panels = figure.axes[0].texts if X.ndim > 3 else figure.axes
     assert len(panels) == {2: 1, 3: 3}.get(X.ndim, 4)
     pyplot.close(figure)
 

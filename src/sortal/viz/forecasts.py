@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from sortal._utils.messages import drawable
 from sortal._utils.types import Bytes, Ints
@@ -67,18 +67,20 @@ def draw_strips(
     return figure
 
 
-def draw_frames(figure: "Figure", images: Bytes, cells: ArrayLike, inches: float) -> "Axes":
-    """Fill a figure with a grid of images. Each is centred on its cell, a row and a column."""
-    (rows, columns), (height, width) = np.transpose(cells), images.shape[1:3]
-    ax, down, across = figure.subplots(), rows.max() + 1, columns.max() + 1
-    for image, row, column in zip(images, rows, columns, strict=True):
-        extent = column - 0.47, column + 0.47, row + 0.47, row - 0.47
-        ax.imshow(image, "grey", vmin=0, vmax=255, interpolation="nearest", extent=extent)
-    ax.set(xlim=(-0.5, across - 0.5), ylim=(down - 0.5, -0.5), aspect=height / width)
-    ax.set(xticks=[], yticks=[], frame_on=False)
+def draw_frames(figure: "Figure", images: Bytes, cells: Any, inches: float) -> "Axes":
+    """Fill a figure with a grid of images. Each is centred on its cell: a row and a column."""
+    frame = np.array(images.shape[1:3])
+    cell = frame + max(1, frame[1] // 16)  # in pixels, with a margin
+    corners = (cell * cells).round().astype(int)
+    sheet = np.full((*corners.max(axis=0) + frame, 3), 255, np.uint8)
+    for image, (top, left) in zip(images, corners, strict=True):
+        sheet[top:, left:][: frame[0], : frame[1]] = np.atleast_3d(image)
+    (top, left), (bottom, right) = -frame / 2 / cell, (sheet.shape[:2] - frame / 2) / cell
+    ax, scale = figure.subplots(), inches / cell.max()
+    figure.set_size_inches(1.5 + scale * sheet.shape[1], 0.9 + scale * sheet.shape[0])
+    ax.imshow(sheet, interpolation="nearest", extent=(left, right, bottom, top))
+    ax.set(xticks=[], yticks=[], frame_on=False, aspect=cell[0] / cell[1])
     ax.tick_params(length=0)
-    scale = inches / max(height, width)
-    figure.set_size_inches(1.5 + scale * width * across, 0.9 + scale * height * down)
     return ax
 
 
