@@ -33,7 +33,7 @@ class MiniGrid(Arena):
         self.frames = np.stack([self._render(game) for game in games])
         self.outcomes = np.reshape(outcomes, (len(games), -1))
         moves = np.arange(len(games)).repeat(len(actions)), outcomes
-        self.ways = shortest_path(csr_array((np.ones(len(outcomes)), moves)), unweighted=True)
+        self.distances = shortest_path(csr_array((np.ones(len(outcomes)), moves)), unweighted=True)
 
     def walks(self, n=500, n_steps=100, random_state=0):
         rng = np.random.default_rng(random_state)
@@ -43,7 +43,7 @@ class MiniGrid(Arena):
         return self.frames[np.stack(states, axis=1)]
 
     def distance(self, starts, goals):
-        return self.ways[self._number(starts), self._number(goals)]
+        return self.distances[self._number(starts), self._number(goals)]
 
     def _number(self, frames):
         numbers = [self.numbers[one.tobytes()] for one in frames.reshape(-1, 64, 64, 3)]
@@ -57,7 +57,7 @@ class MiniGrid(Arena):
 class PointMaze(Arena):
     """A ball pushed at random through the medium maze: (x, y, vx, vy), 25 times a second.
 
-    The judge measures the way between positions, around the walls' corners.
+    The judge measures the path between positions, around the walls' corners.
     """
 
     stride = 0.4
@@ -74,7 +74,7 @@ class PointMaze(Arena):
         corners = corners.reshape(-1, 2)
         is_clear = np.isfinite(self._straight(corners, corners)) & (abs(corners).max(axis=1) < 3)
         self.corners = corners[is_clear]
-        self.ways = shortest_path(self._straight(self.corners[:, None], self.corners))
+        self.distances = shortest_path(self._straight(self.corners[:, None], self.corners))
 
     def walks(self, n=1000, n_steps=100, random_state=0):
         rng, ball = np.random.default_rng(random_state), self.game.point_env
@@ -89,7 +89,7 @@ class PointMaze(Arena):
     def distance(self, starts, goals):
         a, b = starts[..., :2], goals[..., :2]
         first, last = (self._straight(one[..., None, :], self.corners) for one in (a, b))
-        bent = (first[..., :, None] + self.ways + last[..., None, :]).min(axis=(-2, -1))
+        bent = (first[..., :, None] + self.distances + last[..., None, :]).min(axis=(-2, -1))
         return np.minimum(self._straight(a, b), bent)
 
     def _straight(self, a, b):

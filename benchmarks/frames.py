@@ -26,10 +26,10 @@ def digits(model, data):
     judge.fit(images[:30_000].reshape(-1, 784), classes[:30_000])
 
     frames, states = datasets.sliding_digits(2000, SEEN + 4 * N_JUMPS, images[60_000:], 1)
-    made, truth, real = [], [], []
+    generated, truth, real = [], [], []
     for runs in np.split(np.arange(len(frames)), 100):
         gaps = rng.integers(1, 5, N_JUMPS)
-        made += list(model.rollout(frames[runs, :SEEN], gaps, 1, int(runs[0]))[0, :, -1])
+        generated += list(model.rollout(frames[runs, :SEEN], gaps, 1, int(runs[0]))[0, :, -1])
         truth += list(states[runs, SEEN - 1 + gaps.sum()])
         real += list(frames[runs, SEEN - 1 + gaps.sum()])
     rows, shifts = 60_000 + np.array(truth)[:, 0], np.array(truth)[:, 1]
@@ -44,7 +44,9 @@ def digits(model, data):
         return [100 * float(one.mean()) for one in (is_placed, is_same, is_placed & is_same)]
 
     header = ["Sliding digits", "Within a pixel", "Same digit", "Both", "Fit, s"]
-    print_table(header, [["TDVAE", *scores(made), seconds], ["true frames", *scores(real), ""]])
+    print_table(
+        header, [["TDVAE", *scores(generated), seconds], ["true frames", *scores(real), ""]]
+    )
 
 
 def maze(model, data):
@@ -81,6 +83,6 @@ if __name__ == "__main__":
     parser.set_defaults(seeds=1)
     parser.add_argument("--only", choices=["digits", "maze"])
     options = parser.parse_args()
-    for world in (digits, maze):
-        for seed in range(options.seeds if options.only in (None, world.__name__) else 0):
-            world(TDVAE(random_state=seed), options.data)
+    for benchmark in (digits, maze):
+        for seed in range(options.seeds if options.only in (None, benchmark.__name__) else 0):
+            benchmark(TDVAE(random_state=seed), options.data)

@@ -1,4 +1,4 @@
-"""Plans in worlds with an exact judge. The borrowed worlds need the extra `bench-worlds`."""
+"""Plans in arenas with an exact judge. MiniGrid and PointMaze need the extra `bench-worlds`."""
 
 import warnings
 from functools import partial
@@ -45,7 +45,7 @@ def borrowed(name, seed):
     return borrowed_worlds.MiniGrid(seed) if name == "MiniGrid" else borrowed_worlds.PointMaze()
 
 
-WORLDS = {
+ARENAS = {
     "tunnels": lambda seed: datasets.Tunnels(),
     "door-key": lambda seed: datasets.DoorKey(),
     "rescaled": lambda seed: datasets.DoorKey(0.01),
@@ -70,17 +70,17 @@ def judge(method, arena, seed):
     return *shares, np.mean(ratios or np.nan), seconds, 1000 * np.mean(times or np.nan)
 
 
-def rows(worlds, methods, seeds):
-    for world in worlds:
+def rows(arenas, methods, seeds):
+    for arena in arenas:
         for name in methods:
-            scores = np.array([judge(METHODS[name], WORLDS[world](seed), seed) for seed in seeds])
+            scores = np.array([judge(METHODS[name], ARENAS[arena](seed), seed) for seed in seeds])
             way, no_way, ratio, seconds, time = scores.mean(axis=0)
             worst = np.nanmin(scores[:, :2])
-            yield world, name, way, no_way, worst, f"{ratio:.3f}", seconds, time
+            yield arena, name, way, no_way, worst, f"{ratio:.3f}", seconds, time
 
 
 def first_person(seed):
-    """Judge each stop by the cell in which it was recorded, as many views look alike."""
+    """Judge each waypoint by the cell in which it was recorded, as many views look alike."""
     maze, (views, cells) = datasets.GridMaze(MAZE), datasets.first_person_maze(random_state=seed)
     for beliefs in ("auto", False):
         model, seconds = timed(sortal.Planner(beliefs=beliefs, random_state=seed).fit, views)
@@ -92,15 +92,15 @@ def first_person(seed):
             for pair in np.flatnonzero(are_far)[:N_PAIRS]:
                 ends = histories[2 * pair : 2 * pair + 2]
                 plan, time = timed(model.plan, *ends)
-                stops = None if plan is None else maze.cells[cells[tuple(model.trace(*ends).T)]]
-                rights.append(maze.is_right(*places[pair], stops))
+                path = None if plan is None else maze.cells[cells[tuple(model.trace(*ends).T)]]
+                rights.append(maze.is_right(*places[pair], path))
                 times.append(time)
             yield model.uses_beliefs_, length, 100 * np.mean(rights), seconds, 1000 * np.mean(times)
 
 
 if __name__ == "__main__":
     parser = arguments(__doc__, needs_data=False)
-    parser.add_argument("--worlds", nargs="*", choices=WORLDS, default=list(WORLDS)[:4])
+    parser.add_argument("--worlds", nargs="*", choices=ARENAS, default=list(ARENAS)[:4])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--first-person", action="store_true", help="plan through beliefs too")
     options = parser.parse_args()

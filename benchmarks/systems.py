@@ -21,18 +21,18 @@ def rotation(angle):
 
 def kalman(system, context):
     """Return the exact forecasts' means and spreads, and each context's log-likelihood."""
-    transition, emission, jolts, noise, covariance = system
+    transition, emission, shocks, noise, covariance = system
     mean, evidence, forecasts = np.zeros((len(context), len(transition))), 0, []
     for t in range(CONTEXT + HORIZONS.max()):
         expected, spread = mean @ emission.T, emission @ covariance @ emission.T + noise
         if t < CONTEXT:
-            miss, precision = context[:, t] - expected, np.linalg.inv(spread)
-            evidence -= ((miss @ precision * miss).sum(axis=1) + np.linalg.slogdet(spread)[1]) / 2
+            error, precision = context[:, t] - expected, np.linalg.inv(spread)
+            evidence -= ((error @ precision * error).sum(axis=1) + np.linalg.slogdet(spread)[1]) / 2
             gain = covariance @ emission.T @ precision
-            mean, covariance = mean + miss @ gain.T, covariance - gain @ emission @ covariance
+            mean, covariance = mean + error @ gain.T, covariance - gain @ emission @ covariance
         elif t + 1 - CONTEXT in HORIZONS:
             forecasts.append(np.broadcast_arrays(expected, np.sqrt(np.diag(spread))))
-        mean, covariance = mean @ transition.T, transition @ covariance @ transition.T + jolts
+        mean, covariance = mean @ transition.T, transition @ covariance @ transition.T + shocks
     return *np.stack(forecasts, axis=2), evidence
 
 
@@ -47,13 +47,13 @@ def linear_system(seed):
     angles = np.exp(rng.uniform(np.log(0.02), np.log(1.5), n_seen + 1))
     blocks = [*map(rotation, angles), 1]
     transition = block_diag(*(rng.uniform(0.98, 0.999) * block for block in blocks))
-    emission, jolts = rng.normal(size=(n_seen, len(transition))), 0.01 * np.eye(len(transition))
-    start = solve_discrete_lyapunov(transition, jolts)
+    emission, shocks = rng.normal(size=(n_seen, len(transition))), 0.01 * np.eye(len(transition))
+    start = solve_discrete_lyapunov(transition, shocks)
     states = [rng.multivariate_normal(np.zeros(len(start)), start, 1000 + N_TESTS)]
     for _ in range(199):
         states.append(rng.normal(states[-1] @ transition.T, 0.1))
     training, test = np.split(rng.normal(np.stack(states, axis=1) @ emission.T, 0.3), [1000])
-    mean, spread, _ = kalman((transition, emission, jolts, 0.09 * np.eye(n_seen), start), test)
+    mean, spread, _ = kalman((transition, emission, shocks, 0.09 * np.eye(n_seen), start), test)
     return training, test, gaussian_crps(mean, spread, test[:, CONTEXT - 1 + HORIZONS])
 
 
@@ -96,14 +96,14 @@ if __name__ == "__main__":
     options = arguments(__doc__, needs_data=False).parse_args()
     header = [f"{what} at {h}" for what in ("CRPS ratio", "Coverage") for h in HORIZONS]
     header += ["Fit, s", "Speed-up, 1 run", "10 runs", "10 beliefs"]
-    for world in (linear_system, oscillator):
+    for system in (linear_system, oscillator):
         rows = []
         for seed in range(options.seeds):
-            training, test, best = world(seed)
+            training, test, best = system(seed)
             model, seconds = timed(TDVAE(random_state=seed).fit, training)
             contexts = test[:1, :CONTEXT], test[:10, :CONTEXT], model.believe(test[:10, :CONTEXT])
             rows.append(
                 [*judge(model, test, best), seconds, *(speed_up(model, c) for c in contexts)]
             )
-            print_table([world.__name__, *header], [show(f"seed {seed}", rows[-1])])
-        print_table([world.__name__, *header], [show("mean", np.mean(rows, axis=0))])
+            print_table([system.__name__, *header], [show(f"seed {seed}", rows[-1])])
+        print_table([system.__name__, *header], [show("mean", np.mean(rows, axis=0))])
