@@ -1,7 +1,7 @@
 """Causal InfoGAN (Kurutach et al. 2018)."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Annotated, Any, Literal
@@ -22,7 +22,7 @@ from sortal.plan.base import BasePlanner
 from sortal.plan.critic import PairCritic
 from sortal.plan.game import CausalGame, choose_config
 from sortal.plan.generator import PairCodec, PairGenerator
-from sortal.plan.latent_systems import BinarySystem, ContinuousSystem, OneHotSystem
+from sortal.plan.latent_systems import BinarySystem, ContinuousSystem, LatentSystem, OneHotSystem
 from sortal.plan.support import Support
 from sortal.plan.trajectories import Trajectories
 from sortal.preprocessing.sequences.data import SequenceData
@@ -30,7 +30,7 @@ from sortal.preprocessing.sequences.data import SequenceData
 CRITIC_GAP = 4  # steps, at most, in the moves that the pair critic learns
 N_MEASURED, N_COUNTED = 2048, 100_000  # real pairs that give the scales, and the transition counts
 #: Each kind of state, with its usual size for vectors and for frames, and its largest
-STATES = {
+STATES: dict[str, tuple[Callable[[int], LatentSystem], tuple[int, int], int]] = {
     "one-hot": (OneHotSystem, (160, 64), 1024),
     "binary": (BinarySystem, (7, 6), 10),
     "continuous": (ContinuousSystem, (7, 7), 64),

@@ -19,7 +19,7 @@ from sortal.nn.generative import Decoder, Recogniser
 from sortal.nn.noise import normal
 from sortal.nn.training import as_tensor
 from sortal.persistence.tags import stored
-from sortal.plan.latent_systems import LatentSystem
+from sortal.plan.latent_systems import DiscreteSystem, LatentSystem
 
 # The critic cannot see within a state, so without this noise G would make one point of each.
 OUTPUT_NOISE = 0.3  # typical changes
@@ -91,13 +91,14 @@ class PairGenerator:
         return self.generate(self.system.sample(generator, n).states, generator)
 
     def count_transitions(self, steps: NDArray[Any], pairs: Ints) -> None:
-        """Show the latent system Q's outputs for real `pairs` of rows."""
+        """Show a discrete system Q's outputs for real `pairs` of rows."""
 
         def apply_q(rows: Ints) -> Floats:
             return recognise(self.q, self.pairs.encode(steps[rows])).numpy()
 
-        outputs = map_chunks(apply_q, pairs.ravel(), like=steps.shape[1:])
-        self.system.count_transitions(as_tensor(outputs).unflatten(0, (2, -1)))
+        if isinstance(self.system, DiscreteSystem):
+            outputs = map_chunks(apply_q, pairs.ravel(), like=steps.shape[1:])
+            self.system.count_transitions(as_tensor(outputs).unflatten(0, (2, -1)))
 
     def infer(self, steps: NDArray[Any]) -> Floats:
         """Return the states that Q finds likeliest."""

@@ -1,7 +1,18 @@
-"""Causal InfoGAN's latent systems: the prior P, transitions T, the posterior Q, and paths."""
+"""Causal InfoGAN's latent systems: the prior P, transitions T, the posterior Q, and paths.
+
+Q gives `size` outputs for an observation o, and the decoder takes a state s of that size. Each
+kind of system has these methods:
+
+sample          Draw `n` transitions, from the prior or from given `origins`.
+log_q           log Q(s | o), from Q's outputs for each o.
+likeliest       s*(o), from Q's outputs.
+log_transition  log T(s*(o') | s*(o)), from Q's outputs for o and o'.
+imbalance       How far the states that Q reads in a batch are from the prior.
+path            The states from `start` to `goal`, or None if there is no path.
+"""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -30,47 +41,13 @@ class Transitions(NamedTuple):
     continuity: Tensor
 
 
-class LatentSystem(nn.Module):
-    """Q gives `size` outputs for an observation, and the decoder takes a state of that size."""
+@stored("continuous-system")
+class ContinuousSystem(nn.Module):
+    """P is uniform on [−1, 1]^size, and T is N(s, diag v(s)). A plan is a straight line."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
         self.size, self.settings = size, {"size": size}
-
-    def sample(self, generator: Generator, n: int, origins: Tensor | None = None) -> Transitions:
-        """Draw `n` transitions, from the prior or from given `origins`."""
-        raise NotImplementedError
-
-    def count_transitions(self, outputs: Tensor) -> None:
-        """Take note of Q's outputs for real pairs, `(2, n, size)`."""
-
-    def log_q(self, outputs: Tensor, states: Tensor) -> Tensor:
-        """log Q(s | o), from Q's outputs for each o."""
-        raise NotImplementedError
-
-    def log_transition(self, before: Tensor, after: Tensor) -> Tensor:
-        """log T(s*(o') | s*(o)), from Q's outputs for o and o'."""
-        raise NotImplementedError
-
-    def imbalance(self, outputs: Tensor) -> Tensor:
-        """How far the states that Q reads in a batch are from the prior."""
-        raise NotImplementedError
-
-    def likeliest(self, outputs: Tensor) -> Tensor:
-        """s*(o), from Q's outputs."""
-        raise NotImplementedError
-
-    def path(self, start: Tensor, goal: Tensor) -> Tensor | None:
-        """Return the states from `start` to `goal`, if there is a path."""
-        raise NotImplementedError
-
-
-@stored("continuous-system")
-class ContinuousSystem(LatentSystem):
-    """P is uniform on [−1, 1]^size, and T is N(s, diag v(s)). A plan is a straight line."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__(size)
         self.spread = Perceptron([size, 64, size], last_gain=0.01)
 
     def log_scale(self, states: Tensor) -> Tensor:
@@ -103,19 +80,20 @@ class ContinuousSystem(LatentSystem):
         return start.lerp(goal, torch.linspace(0, 1, 2 + min(int(n_steps), 100))[:, None])
 
 
-class DiscreteSystem(LatentSystem):
+class DiscreteSystem(nn.Module):
     """P is uniform over the rows of `codes`. A plan is Dijkstra's on −log T, by likely moves."""
 
     codes: Tensor
     counts: Tensor  # of real pairs, by their two states
 
     def __init__(self, codes: Tensor) -> None:
-        super().__init__(codes.shape[1])
+        super().__init__()
+        self.size, self.settings = codes.shape[1], {"size": codes.shape[1]}
         self.register_buffer("codes", codes, persistent=False)
         self.register_buffer("counts", torch.ones(len(codes), len(codes)))
 
     def count_transitions(self, outputs: Tensor) -> None:
-        """Count only the pairs that lie deep within their states.
+        """Given Q's outputs for real pairs, `(2, n, size)`, count those deep within their states.
 
         A state reaches a little way across a thin wall, so T has a move through it that is nearly
         as likely as finding a key. Q is in doubt about just those observations.
@@ -198,3 +176,6 @@ class BinarySystem(DiscreteSystem):
         logits = signs[:, None] * (2 + self.flips(signs).unflatten(1, (N_ACTIONS, -1)))
         given_action = logits @ self.codes.T + logsigmoid(-logits).sum(dim=2, keepdim=True)
         return given_action.logsumexp(dim=1) - math.log(N_ACTIONS)
+
+
+LatentSystem: TypeAlias = ContinuousSystem | DiscreteSystem
