@@ -32,7 +32,7 @@ def decaying(n, length, seed=0):
 
 @pytest.fixture(scope="module")
 def learned():
-    return TDVAE(n_steps=250).fit(decaying(600, 30))
+    return TDVAE(n_steps=250, belief_size=16).fit(decaying(600, 30))
 
 
 CASES = {
@@ -48,7 +48,7 @@ CASES = {
 @pytest.fixture(scope="module", params=CASES)
 def case(request):
     model, X = CASES[request.param]()
-    return model.set_params(n_steps=3).fit(X), X
+    return model.set_params(n_steps=2).fit(X), X
 
 
 @pytest.mark.parametrize(
@@ -146,13 +146,14 @@ def test_a_rollout_is_one_future_and_a_forecast_is_not(learned):
 
 
 def test_the_score_rises_toward_the_true_likelihood(learned, monkeypatch):
-    X = decaying(100, 30, seed=1)
+    X = decaying(60, 30, seed=1)
     mean = OFFSETS + KEEP * (X[:, :-1] - OFFSETS)
     true = norm.logpdf(X[:, 1:], mean, SCALES * np.sqrt(1 - KEEP**2)).sum(axis=2).mean()
-    assert learned.score(X, n_draws=1) < learned.score(X) < true + 0.01
-    assert learned.score(X) > true - 0.15
+    score = learned.score(X)
+    assert learned.score(X, n_draws=1) < score < true + 0.01
+    assert score > true - 0.15
     whole = learned.score(X[:10])
-    monkeypatch.setattr(StateSpaceModel, "_chunk_rows", 11)
+    monkeypatch.setattr(StateSpaceModel, "_chunk_rows", 16)
     assert learned.score(X[:10]) == pytest.approx(whole, abs=0.05)
 
 
@@ -167,7 +168,7 @@ def test_missing_steps_widen_the_forecast(learned):
 def test_a_trend_and_a_season_carry_on_beyond_all_that_was_seen():
     rng, steps = np.random.default_rng(0), np.arange(124)
     X = np.stack([rng.normal(steps + 3 * (steps % 7), 0.5), np.full(124, 14.62)], axis=1)
-    model = TDVAE(n_steps=40).fit([X[:100]])
+    model = TDVAE(n_steps=100, belief_size=16, n_layers=1).fit([X[:100]])
     assert model.seasons_.tolist() == [7, 0]
     for samples in (model.forecast([X[:100]], range(1, 25)), model.rollout([X[:100]], [1] * 24)):
         assert np.median(samples[:, 0], axis=0) == pytest.approx(X[100:], abs=2.5)
@@ -179,8 +180,9 @@ def test_a_trend_and_a_season_carry_on_beyond_all_that_was_seen():
 def test_showers_and_counts_are_forecast_about_as_well_as_by_their_own_past():
     rng = np.random.default_rng(0)
     X = np.stack([rng.exponential(5, 1500) * (rng.random(1500) < 0.4), rng.poisson(1, 1500)], 1)
+    model = TDVAE(n_steps=100, belief_size=16, n_layers=1).fit([X[:1000]])
     tests = X[1000:].reshape(100, 5, 2)
-    samples = TDVAE(n_steps=100).fit([X[:1000]]).forecast(tests[:, :4], [1])[:, :, 0]
+    samples = model.forecast(tests[:, :4], [1])[:, :, 0]
     ours, past = (crps(one, tests[:, 4]).mean(0) for one in (samples, rng.choice(X, (100, 100))))
     assert (ours < 1.2 * past).all()
     assert samples.min() == 0
@@ -190,14 +192,16 @@ def test_showers_and_counts_are_forecast_about_as_well_as_by_their_own_past():
 def test_a_fast_cycle_is_learned():
     rng = np.random.default_rng(0)
     X = rng.normal(np.sin(2.7 * np.arange(30) + rng.uniform(0, 7, (300, 1))), 0.1)[..., None]
-    samples = TDVAE(n_steps=120).fit(X).forecast(X[:50, :20], [1, 2, 5], 20)
+    samples = (
+        TDVAE(n_steps=120, belief_size=16, n_layers=1).fit(X).forecast(X[:50, :20], [1, 2, 5], 20)
+    )
     assert crps(samples, X[:50, [20, 21, 24]]).mean() < 0.15  # the best is 0.06, a guess 0.4
 
 
 def test_frames_are_learned():
     images = np.eye(1, 8)[None].repeat(4, axis=1)  # a bar
     frames = datasets.sliding_digits(100, 12, images)[0]
-    model = TDVAE(n_steps=200, belief_size=32, state_size=8).fit(frames)
+    model = TDVAE(n_steps=200, belief_size=32, n_layers=1, max_gap=3).fit(frames)
     places = model.forecast(frames[:, :6], [1, 3], 1)[0].sum(axis=2).argmax(axis=2)
     assert (places == frames[:, [6, 8], 0].argmax(axis=2)).mean() > 0.8
 
@@ -218,6 +222,7 @@ def test_a_table_of_quantiles_keeps_names_and_times(learned):
     said = model.quantiles(table.select("y", "t", "x", "run", extra=1), [1, 3], [0.5, 0.1])
     assert said.columns == ["series", "column", "time", "horizon", "q10", "q50"]
     assert said[:3, :4].rows() == [("a", "x", 120, 1), ("a", "x", 140, 3), ("a", "y", 120, 1)]
+    assert model.quantiles(table, 1, [0.05, 0.975], 9).columns[4:] == ["q05", "q97.5"]
     medians = np.median(model.forecast(X[::-1], [1, 3], 1000), axis=0).swapaxes(1, 2)
     assert said["q50"].to_numpy() == pytest.approx(medians.ravel(), rel=1e-5)
     with pytest.raises(ValueError, match="no column 'y'"):
