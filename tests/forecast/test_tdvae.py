@@ -145,16 +145,21 @@ def test_a_rollout_is_one_future_and_a_forecast_is_not(learned):
     assert correlation(learned.forecast(context, [14, 15], 1000)) < 0.2
 
 
-def test_the_score_rises_toward_the_true_likelihood(learned, monkeypatch):
+def test_the_score_rises_toward_the_true_likelihood(learned):
     X = decaying(60, 30, seed=1)
     mean = OFFSETS + KEEP * (X[:, :-1] - OFFSETS)
     true = norm.logpdf(X[:, 1:], mean, SCALES * np.sqrt(1 - KEEP**2)).sum(axis=2).mean()
     score = learned.score(X)
     assert learned.score(X, n_draws=1) < score < true + 0.01
     assert score > true - 0.15
-    whole = learned.score(X[:10])
-    monkeypatch.setattr(StateSpaceModel, "_chunk_rows", 16)
-    assert learned.score(X[:10]) == pytest.approx(whole, abs=0.05)
+
+
+def test_the_score_is_the_same_when_runs_come_in_chunks(learned, monkeypatch):
+    monkeypatch.setattr("sortal.forecast.networks.normal", lambda _, *shape: torch.zeros(shape))
+    X = decaying(10, 30, seed=1)
+    whole = learned.score(X, n_draws=1)
+    monkeypatch.setattr(StateSpaceModel, "_chunk_rows", 11)
+    assert learned.score(X, n_draws=1) == pytest.approx(whole, abs=1e-3)
 
 
 def test_missing_steps_widen_the_forecast(learned):
