@@ -56,6 +56,17 @@ def stop_after(n_steps, monkeypatch):
     return calls
 
 
+@pytest.fixture
+def brief_training(monkeypatch):
+    """Take only a few steps, where a test is not about what the networks learn."""
+    train = training.Trainer.train
+
+    def briefly(trainer, updates, batches, n_steps, label, **options):
+        train(trainer, updates, batches, min(n_steps, 5), label, **options)
+
+    monkeypatch.setattr(training.Trainer, "train", briefly)
+
+
 def results(name="out/labels.csv"):
     return pl.read_csv(Path(name), schema_overrides={"id": pl.String})
 

@@ -26,6 +26,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 SPARSE_CHECKS = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"]
+#: These judge what a model has learned. The others are about its interface.
+JUDGING_CHECKS = [
+    "check_classifiers_classes",
+    "check_classifiers_train",
+    "check_clustering",
+    "check_regressors_train",
+    *SPARSE_CHECKS,  # which need two clusters
+]
 
 
 @estimator_checks.parametrize_with_checks(
@@ -48,7 +56,9 @@ SPARSE_CHECKS = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"
         else {}
     ),
 )
-def test_estimator_checks(estimator, check, monkeypatch):
+def test_estimator_checks(estimator, check, monkeypatch, request):
+    if check.func.__name__ not in JUDGING_CHECKS:
+        request.getfixturevalue("brief_training")
     monkeypatch.setattr(distillation, "POINT_STEPS", (30, 30))
     monkeypatch.setattr(head, "MIN_STEPS", 3 if isinstance(estimator, FewLabelRegressor) else 40)
     if (
@@ -64,7 +74,7 @@ def test_estimator_checks(estimator, check, monkeypatch):
     check(estimator)
 
 
-def test_feature_names_are_kept(make, blobs):
+def test_feature_names_are_kept(make, blobs, brief_training):
     # scikit-learn's own check also wants reordered columns refused, where sortal matches by name.
     model = make(2).fit(pd.DataFrame(blobs[0], columns=list("abcdef")))
     assert (model.feature_names_in_.tolist(), model.n_features_in_) == (list("abcdef"), 6)
@@ -85,6 +95,5 @@ def test_feature_names_are_kept(make, blobs):
 @pytest.mark.parametrize(
     "estimator", [Clusterer(2), small_hasher(n_steps=3), VAE(2, n_steps=2)], ids=type
 )
-def test_output_names_and_containers(check, estimator, monkeypatch):
-    monkeypatch.setattr(head, "MIN_STEPS", 3)
+def test_output_names_and_containers(check, estimator, brief_training):
     check(type(estimator).__name__, estimator)

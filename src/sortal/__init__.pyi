@@ -16,6 +16,7 @@ from .exceptions import MissingDependencyError as MissingDependencyError
 from .exceptions import ModelFileError as ModelFileError
 from .exceptions import NoWayError as NoWayError
 from .exceptions import NoWayWarning as NoWayWarning
+from .exceptions import OutputWarning as OutputWarning
 from .exceptions import SortalError as SortalError
 from .exceptions import SortalWarning as SortalWarning
 from .export import export_onnx as export_onnx
@@ -27,7 +28,6 @@ from .generate.scores import score_generator as score_generator
 from .generate.vae import VAE as VAE
 from .io.dataset import Dataset as Dataset
 from .io.dataset import read_dataset as read_dataset
-from .io.outputs import OutputWarning as OutputWarning
 from .io.tables import read_table as read_table
 from .loading import load as load
 from .plan.causal import CausalInfoGAN as CausalInfoGAN

@@ -66,5 +66,9 @@ class CacheWarning(SortalWarning):
     """The cache of embeddings cannot be used, so the work goes on without it."""
 
 
+class OutputWarning(SortalWarning):
+    """A file in the way of a result was moved aside, or a picture or page could not be made."""
+
+
 class NoWayWarning(SortalWarning):
     """Says why `plan` returned None."""

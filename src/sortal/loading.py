@@ -3,20 +3,18 @@
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import sortal
 from sortal._utils.settings import standard_settings
 from sortal._utils.types import State
 from sortal.base import Model
-from sortal.exceptions import InputError, ModelFileError
+from sortal.exceptions import ModelFileError
 from sortal.persistence import storage
 from sortal.persistence.tags import CLASSES
 from sortal.preprocessing.encoders.pretrained import Pretrained
 from sortal.search.index import Index
 from sortal.search.storage import find_manifest
-
-Wanted = TypeVar("Wanted", bound=Model)
 
 
 @standard_settings
@@ -63,13 +61,6 @@ def load(path: str | PathLike[str], *, encoder: str | PathLike[str] | None = Non
             return Index._restore(_rebuild(state["hasher"], file, overrides), state, file.parent)
         except FileNotFoundError as error:
             raise ModelFileError(f"The index lacks {error.filename}. Copy it again.") from error
-
-
-def load_as(path: Path, kind: type[Wanted], lack: str) -> Wanted:
-    """Load a model of one `kind`. Of any other, say that it has this `lack`."""
-    if not isinstance(model := load(path), kind):
-        raise InputError(f"{path} is a {type(model).__name__}, which {lack}.")
-    return model
 
 
 def _rebuild(state: State, path: Path, overrides: dict[str, Callable[..., Any]]) -> Any:

@@ -24,15 +24,14 @@ def default_dtype(dtype):
 
 
 @pytest.mark.parametrize("case", ["clusterer", "hasher", "classifier", "vae", "tdvae", "planner"])
-def test_a_default_of_float64_gives_the_same_answers(case, monkeypatch):
-    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 20)
+def test_a_default_of_float64_gives_the_same_answers(case, brief_training):
     expected = ask(case, CASES[case][0]())
     with default_dtype(torch.float64):
         CASES[case][0]().save("model")
         np.testing.assert_equal(ask(case, sortal.load("model")), expected)
 
 
-def test_only_the_user_gets_the_output_that_was_set(fitted, blobs):
+def test_only_the_user_gets_the_output_that_was_set(fitted, blobs, brief_training):
     expected = sortal.describe(fitted, blobs[0]), sortal.FewLabelRegressor().fit(ROWS, ROWS[:, 0])
     with sklearn.config_context(transform_output="pandas"):
         assert hasattr(fitted.transform(blobs[0]), "iloc")

@@ -15,6 +15,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sortal import Clusterer
 from sortal.metrics import clustering_accuracy
+from tests.conftest import small_imsat
 
 
 def test_a_row_copied_100_times_changes_nothing(make, blobs):
@@ -58,7 +59,7 @@ def test_equal_rows_have_no_outliers():
 
 @pytest.mark.parametrize("width", [1, 2, 3, 10, 100])
 @pytest.mark.parametrize("shared_factor", [0, 3])
-def test_one_gaussian_is_one_cluster(width, shared_factor):
+def test_one_gaussian_is_one_cluster(width, shared_factor, brief_training):
     rng = np.random.default_rng(width + shared_factor)
     X = rng.normal(size=(2000, width)) + shared_factor * rng.normal(size=(2000, 1))
     assert Clusterer().fit(X).n_clusters_ == 1
@@ -177,7 +178,7 @@ def test_probabilities_are_finite_sum_to_one_and_peak_at_the_label(make):
     np.testing.assert_array_equal(chances.argmax(axis=1), model.predict(X))
 
 
-def test_the_seed_alone_decides_the_result(make):
+def test_the_seed_alone_decides_the_result(make, brief_training):
     def global_state():
         return (
             random.getstate(),
@@ -197,16 +198,16 @@ def test_the_seed_alone_decides_the_result(make):
     assert not np.array_equal(first, other)
 
 
-def test_a_saved_model_answers_alike_in_a_new_process(make, blobs, tmp_path):
-    model = make(3).fit(blobs[0])
-    model.save(tmp_path / "model")
-    np.save(tmp_path / "X.npy", blobs[0])
-    script = (
-        "import sortal, numpy as np;"
-        "np.save('p', sortal.load('model').predict_proba(np.load('X.npy')))"
-    )
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    np.testing.assert_array_equal(np.load(tmp_path / "p.npy"), model.predict_proba(blobs[0]))
+def test_saved_models_answer_alike_in_a_new_process(fitted, blobs):
+    models = {"clusterer": fitted, "imsat": small_imsat().fit(blobs[0])}
+    np.save("X.npy", blobs[0])
+    script = "import sortal, numpy as np"
+    for name, model in models.items():
+        model.save(name)
+        script += f"; np.save('{name}', sortal.load('{name}').predict_proba(np.load('X.npy')))"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    for name, model in models.items():
+        np.testing.assert_array_equal(np.load(f"{name}.npy"), model.predict_proba(blobs[0]))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from matplotlib import pyplot
 import sortal
 from sortal import Clusterer, plot
 from sortal.neighbors.search import find_neighbors
-from sortal.preprocessing.roles import Column
+from sortal.preprocessing.columns import Column
 from sortal.viz import previews
 from sortal.viz.phrases import count_phrases
 from sortal.viz.summary import ClusterSummary

@@ -19,11 +19,10 @@ from sortal._utils.parameters import Count, Positive, Range
 from sortal._utils.types import Data, Ints
 from sortal.base import MAX_SIDE, CheckpointLike, Estimator, map_chunks
 from sortal.distributed.torchrun import is_first
-from sortal.exceptions import InputError
+from sortal.exceptions import InputError, OutputWarning
 from sortal.generate.codecs import Batch, Codec, batches, fit_codec
 from sortal.generate.latents import Latents
 from sortal.io.dataset import Dataset
-from sortal.io.outputs import OutputWarning
 from sortal.nn.generative import Decoder
 from sortal.nn.training import Trainer, Update, sampler
 from sortal.persistence.atomic import replace_files

@@ -19,22 +19,11 @@ from numpy.typing import NDArray
 from polars.io.plugins import register_io_source
 
 from sortal._utils.messages import first_line, option, warn
-from sortal.exceptions import InputError, SortalWarning
+from sortal.exceptions import InputError, OutputWarning
 from sortal.io.tables import to_csv
 from sortal.persistence.atomic import Content, replace_files, swap_in, write_drafts
 
 MANIFEST, UNFINISHED = ".sortal-outputs.json", ".unfinished"
-
-
-class OutputWarning(SortalWarning):
-    """A file in the way of a result was moved aside, or a picture or page could not be made.
-
-    Examples
-    --------
-    >>> import warnings
-    >>> with warnings.catch_warnings(action="ignore", category=OutputWarning):
-    ...     warnings.warn("Moved labels.csv to labels.backup-1.csv.", OutputWarning)
-    """
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from sortal.io.dates import LOOKS_LIKE, SECONDS_A_DAY, find_order, parse_dates
 from sortal.io.frames import require_columns
 from sortal.io.missing import filled
 from sortal.io.numbers import BOUND, decimal_mark, find_mark, read_durations, read_numbers
-from sortal.preprocessing.columns import Column as Column
+from sortal.preprocessing.columns import Column
 
 FEATURES = ("number", "date", "category", "text", "vector")
 ROLES = (*FEATURES, "date-dmy", "date-mdy", "caption", "id", "ignore")
@@ -159,7 +159,3 @@ def _last_resort(cells: pl.Series, guess: tuple[str, str]) -> tuple[str, str]:
         return guess
     has_letters = filled(cells).str.contains(r"\pL\pL").any()
     return "text" if has_letters else "number", ""
-
-
-def parse(cells: pl.Series, column: Column, mark: str | None) -> pl.Series:
-    return _settle(cells, column.role, "", mark).parse(cells)

@@ -51,7 +51,3 @@ def read(sequences: Any, ends: Any, reader: SequenceReader, runtime: Runtime) ->
         given = "a table" if dataset.kind == "table" else "files"
         raise InputError(f"The model cannot take {given}: it reads {reader}.")
     return reader.read_runs(dataset, runtime)
-
-
-def column_names(reader: SequenceReader) -> list[str]:
-    return reader.column_names
