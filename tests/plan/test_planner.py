@@ -238,8 +238,8 @@ def test_a_switch_in_a_table_is_part_of_the_observation(name, no, yes):
 
 
 def test_a_system_that_mostly_rests_with_a_noisy_sensor_is_planned():
-    walks = Tunnels().walks(200, 40).repeat(6, axis=1)
-    model = Planner(n_steps=200).fit(walks + np.random.default_rng(0).normal(0, 1e-3, walks.shape))
+    walks = Tunnels().walks(400, 40).repeat(6, axis=1)
+    model = Planner(n_steps=300).fit(walks + np.random.default_rng(0).normal(0, 1e-3, walks.shape))
     assert share_right(Tunnels(), model.plan) >= 0.9
 
 
