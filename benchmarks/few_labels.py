@@ -37,11 +37,11 @@ def hide(y, rows):
 def ours(X, y, rows, seed):
     """Return the accuracy and the calibration error in percent, and the seconds."""
     given = hide(y, rows)
-    verdict, seconds = timed(lambda: FewLabelClassifier(random_state=seed).fit(X, given).assign(X))
-    is_right = (verdict.labels == y)[given < 0]
+    answers, seconds = timed(lambda: FewLabelClassifier(random_state=seed).fit(X, given).assign(X))
+    is_right = (answers.labels == y)[given < 0]
     return (
         100 * is_right.mean(),
-        100 * calibration_error(verdict.confidence[given < 0], is_right),
+        100 * calibration_error(answers.confidence[given < 0], is_right),
         seconds,
     )
 

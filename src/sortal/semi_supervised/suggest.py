@@ -83,7 +83,7 @@ def suggest_labels(
     Examples
     --------
     >>> X = np.random.default_rng(0).normal(size=(500, 2))
-    >>> X[-10:] += 20  # a rare kind
+    >>> X[-10:] += 20  # a rare cluster
     >>> np.sort(suggest_labels(X, 3) >= 490)
     array([False, False,  True])
     """
