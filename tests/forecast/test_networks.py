@@ -41,6 +41,13 @@ def test_the_lstm_is_called_in_float32_outside_cuda_autocast(monkeypatch):
     assert calls == [(torch.float32, False)]
 
 
+def test_the_lstm_runs_under_cpu_autocast_on_any_processor():
+    network, inputs = small_network(), torch.randn(2, 5, 1, generator=sampler(0))
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = network.summarise(inputs)
+    assert torch.allclose(mixed.float(), network.summarise(inputs), atol=0.05)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 @pytest.mark.parametrize("n_inputs", [2, 40], ids=["narrow", "wide"])
 def test_tiny_gradients_survive_the_lstm_under_cuda_autocast(n_inputs):

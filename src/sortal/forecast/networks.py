@@ -157,9 +157,11 @@ class TDVAENetwork(nn.Module):
         """
         known = inputs.nan_to_num().clamp(-LARGEST_INPUT, LARGEST_INPUT)
         features = self.encoder(torch.cat([known, inputs.isnan()], dim=2))
+        # On a CPU, the LSTM chooses its kernel by its input's type, before autocast changes that.
+        is_mixed = torch.is_autocast_enabled("cpu")
+        features = features.to(torch.get_autocast_dtype("cpu") if is_mixed else torch.float32)
         # CUDA's autocast gives cuDNN float16 even when asked for bfloat16. Small gradients would
         # then underflow, as the loss is not scaled.
-        features = features.float() if torch.is_autocast_enabled("cuda") else features
         with torch.autocast("cuda", enabled=False):
             beliefs, memory = self.lstm(features, memory)
         return torch.cat([beliefs, features.to(beliefs.dtype)], dim=2), memory
