@@ -22,7 +22,7 @@ from sortal._utils.chunks import chunk_size, in_chunks
 from sortal._utils.parameters import check_parameters
 from sortal._utils.settings import shield_methods
 from sortal._utils.types import Data, Items, State
-from sortal.distributed.torchrun import find_team, first_then_others
+from sortal.distributed.torchrun import find_group, first_then_others
 from sortal.io.dataset import Dataset, as_dataset
 from sortal.nn.threads import yield_cores_when_crowded
 from sortal.nn.training import Trainer, choose_device
@@ -101,16 +101,16 @@ class Model(BaseEstimator):
     def _trainer(self, checkpoint: CheckpointLike, *arrays: Items) -> Trainer:
         """Return the trainer of a fit to these arrays. No other fit can take up its checkpoint."""
         device = choose_device(self.device)
-        team, is_path = find_team(device), isinstance(checkpoint, str | PathLike)
-        key = self._key(device.type, arrays) if team or is_path else ""
-        if team:
-            team.agree(key, "were given different items or settings. Give each all the items.")
+        group, is_path = find_group(device), isinstance(checkpoint, str | PathLike)
+        key = self._key(device.type, arrays) if group or is_path else ""
+        if group:
+            group.agree(key, "were given different items or settings. Give each all the items.")
         if isinstance(checkpoint, str | PathLike):
             path = Path(checkpoint)
             checkpoint = Checkpoint(
                 path / f"{key[:16]}.safetensors" if path.is_dir() else path,
                 key,
-                writes=team is None or team.rank == 0,
+                writes=group is None or group.rank == 0,
             )
         return Trainer(self.random_state, self.device, self.verbose, checkpoint)
 
@@ -160,13 +160,13 @@ class Estimator(Model):
         trainer = Trainer(self.random_state, self.device, self.verbose)
         runtime = Runtime(trainer.device, trainer.verbose)
         fit = partial(self._fit_reader, as_dataset(X), trainer.rng, runtime)
-        return first_then_others(trainer.team, fit)
+        return first_then_others(trainer.group, fit)
 
     def _fit_reader(
         self, dataset: Dataset, rng: np.random.Generator, runtime: Runtime
     ) -> PreparedData:
-        encoder, each_column = getattr(self, "encoder", None), getattr(self, "scale", True)
-        return fit_reader(dataset, self.roles, encoder, each_column, rng, runtime)
+        encoder, per_column = getattr(self, "encoder", None), getattr(self, "scale", True)
+        return fit_reader(dataset, self.roles, encoder, per_column, rng, runtime)
 
     def _adopt(self, prepared: PreparedData) -> None:
         """Keep the reader of the items being fitted, and say what scikit-learn asks about them."""

@@ -100,7 +100,7 @@ def export_onnx(model: Any, path: str | PathLike[str], *, dtype: str | None = No
         raise MissingDependencyError(f"Exporting needs onnx and onnxscript. {advice}") from error
 
     example = torch.zeros(3, *shape, dtype=getattr(torch, dtype))
-    proto = _trace(_Traced(model.answer_tensors, scaling).eval(), example, OUTPUTS[type(model)])
+    proto = _trace(_Traced(model._answer_tensors, scaling).eval(), example, OUTPUTS[type(model)])
     if isinstance(model, FewLabelClassifier):
         _name_classes(proto.graph, model.classes_)
     order = getattr(model, "classes_", getattr(model, "clusters_", np.empty(0))).tolist()

@@ -37,24 +37,26 @@ def test_merging_matches_a_search_of_all_pairs(leaves, threshold):
     def priority(pair):
         a, b = (groups[node] for node in pair)
         totals = np.stack([leaves.totals[a].sum(axis=0), leaves.totals[b].sum(axis=0)])
-        links = (leaves.links + background(leaves.totals))[np.ix_(a, b)].sum()
-        return merge_priority(np.log(links) - log_extent(totals).sum(), *totals[:, 0], threshold)
+        adjacency = (leaves.adjacency + background(leaves.totals))[np.ix_(a, b)].sum()
+        return merge_priority(
+            np.log(adjacency) - log_extent(totals).sum(), *totals[:, 0], threshold
+        )
 
-    groups = {leaf: [leaf] for leaf in range(len(leaves.links))}
+    groups = {leaf: [leaf] for leaf in range(len(leaves.adjacency))}
     for node, pair in enumerate(merge(leaves, threshold)[0], start=len(groups)):
         assert set(pair) == set(max(itertools.combinations(groups, 2), key=priority))
         groups[node] = groups.pop(pair[0]) + groups.pop(pair[1])
 
 
 def test_a_misplaced_leaf_is_reassigned_and_a_lone_one_stays(leaves):
-    m = len(leaves.links)
+    m = len(leaves.adjacency)
     labels = np.r_[2, np.arange(1, m) % 2]
-    links = np.where(labels[:, None] == labels, 1.0, 0.1)
+    adjacency = np.where(labels[:, None] == labels, 1.0, 0.1)
     misplaced = labels.copy()
     misplaced[[3, 4]] = labels[[4, 3]]
     totals = np.ones_like(leaves.totals)
     assert (
-        reassign_leaves(replace(leaves, links=links, totals=totals), misplaced).tolist()
+        reassign_leaves(replace(leaves, adjacency=adjacency, totals=totals), misplaced).tolist()
         == labels.tolist()
     )
 
@@ -66,10 +68,10 @@ def test_levels_match_their_definition(leaves, rng):
         clusters = tree.cut(k, np.ones(tree.n_leaves))[0] == np.arange(k)[:, None]
         totals = clusters @ leaves.totals
         volume = totals[:, 0]
-        cut = np.array([leaves.links[c][:, ~c].sum() for c in clusters]) / volume / (1 - volume)
+        cut = np.array([leaves.adjacency[c][:, ~c].sum() for c in clusters]) / volume / (1 - volume)
         assert effective[k - 2] == pytest.approx(1 / (volume**2).sum())
         assert conductance[k - 2] == pytest.approx(
-            np.mean(cut * radius(totals) ** 0.5) / leaves.step
+            np.mean(cut * radius(totals) ** 0.5) / leaves.edge_length
         )
 
 

@@ -75,7 +75,9 @@ def test_results_are_the_same_though_a_worker_is_killed_and_all_stays_on_loopbac
     assert len(workers) == 2
     assert n_done < 5
     assert Path("shared.csv").read_bytes() == Path("alone.csv").read_bytes()
-    stored = (sortal.load(name)._stack.whole("codes", "serials") for name in ("alone", "shared"))
+    stored = (
+        sortal.load(name)._collection.whole("codes", "serials") for name in ("alone", "shared")
+    )
     np.testing.assert_equal(*stored)
     hosts = {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end}
     assert hosts <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}

@@ -86,7 +86,7 @@ def causal(states):
 CASES = {
     "clusterer": (
         lambda: sortal.Clusterer().fit(ROWS),
-        lambda model: [*model._score_items(ROWS), model.labels_, model.cut(2).predict(ROWS)],
+        lambda model: [*model.survey(ROWS), model.labels_, model.cut(2).predict(ROWS)],
     ),
     "clusterer-table": (lambda: sortal.Clusterer(encoder="tfidf").fit(TABLE), clusters(TABLE)),
     "clusterer-pixels": (

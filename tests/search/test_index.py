@@ -230,5 +230,5 @@ def test_damaged_folders(hasher, vectors):
 
 def test_an_item_is_known_again_though_another_machine_rounded_its_features(blobs):
     index = Index(small_hasher()).add(blobs[0], ids=range(300))
-    index._stack.segments[0].columns["features"] *= 1 + 1e-6
+    index._collection.segments[0].columns["features"] *= 1 + 1e-6
     assert len(index.add(blobs[0], ids=range(300))) == 300

@@ -15,7 +15,7 @@ def test_visits_equal_sums_of_matrix_powers(crossing, monkeypatch):
     graph = build_graph(points, rng)
     plan = propagation.RandomWalks.plan(graph, np.arange(200), 3)
     assert (plan.n_steps > propagation.FAR) == bool(crossing)
-    links = graph.links.toarray().astype(np.float64)
+    links = graph.adjacency.toarray().astype(np.float64)
     state, total = np.eye(200)[:3], np.zeros((3, 200))
     for _ in range(plan.n_steps):
         total, state = total + state, state @ (links / links.sum(axis=1, keepdims=True))

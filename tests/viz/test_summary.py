@@ -8,7 +8,7 @@ from matplotlib import pyplot
 
 import sortal
 from sortal import Clusterer, plot
-from sortal.neighbors.search import find_neighbors
+from sortal.neighbors.ivf import find_neighbors
 from sortal.preprocessing.columns import Column
 from sortal.viz import previews
 from sortal.viz.phrases import count_phrases
@@ -60,7 +60,7 @@ def test_phrases_are_counted_once_a_text_and_never_across_texts():
 def test_levels_are_the_models_cuts_and_examples_their_members(fitted, blobs):
     for level in ClusterSummary(fitted, blobs[0]).levels:
         labels = fitted.cut(len(level.ids)).labels_
-        np.testing.assert_array_equal(level.ids[level.columns[fitted.leaves_]], labels)
+        np.testing.assert_array_equal(level.ids[level.columns[fitted.leaf_labels_]], labels)
         for cluster, node in zip(level.ids, level.nodes, strict=True):
             assert set(labels[np.append(node.typical, node.borderline)]) == {cluster}
             assert cluster not in level.columns[node.rivals]

@@ -171,7 +171,7 @@ def test_a_stopped_run_goes_on_from_its_parts_unless_the_input_changed(command, 
 
 def test_a_rare_kind_survives_the_sample_and_a_mapped_array_stays_on_disk(monkeypatch):
     monkeypatch.setattr("sortal.cluster.sampling.MAX_POINTS", 1500)
-    monkeypatch.setattr("sortal.cluster.sampling.N_STRAYS", 500)
+    monkeypatch.setattr("sortal.cluster.sampling.N_OUTLIERS", 500)
     X, y = make_blobs([150_000, 100_000, 30], centers=20 * np.eye(3, 100), random_state=0)
     np.save("in.npy", X)
     tracemalloc.start()

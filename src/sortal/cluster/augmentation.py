@@ -87,13 +87,13 @@ def published_steps(n_rows: int, batch_size: int) -> int:
     return max(MIN_STEPS, EPOCHS * n_rows // batch_size)
 
 
-def fit_scaling(items: Items, each_column: bool, rng: np.random.Generator) -> Scaling:
+def fit_scaling(items: Items, per_column: bool, rng: np.random.Generator) -> Scaling:
     """Learn to scale items for the network. Only a wide sparse matrix is reduced."""
     if items.ndim > 2:
         return PixelScaler.fit(items)
     if sparse.issparse(items) and items.shape[1] > SPARSE_COMPONENTS:
         return LSA.fit(items, SPARSE_COMPONENTS, rng)
-    return RobustScaler.fit(items, rng, each_column=each_column)
+    return RobustScaler.fit(items, rng, per_column=per_column)
 
 
 def scaled(scaling: Scaling, items: Items) -> Floats:

@@ -18,12 +18,12 @@ from sortal._utils.messages import warn
 from sortal._utils.parameters import EncoderName, Range, check_parameters
 from sortal._utils.types import Bools, Data, Floats, Ints, Items
 from sortal.base import CheckpointLike, Estimator, map_chunks
-from sortal.cluster.head import fit_head, leaf_chances
+from sortal.cluster.head import fit_head, leaf_probabilities
 from sortal.cluster.hierarchy import grow_tree
 from sortal.cluster.leaves import count_leaves, find_leaves
 from sortal.cluster.levels import count_clusters
 from sortal.cluster.lineage import find_sources
-from sortal.cluster.novelty import OutlierDetector
+from sortal.cluster.outliers import OutlierDetector
 from sortal.cluster.representation import COMPONENTS, represent
 from sortal.cluster.sampling import PART, learning_sample
 from sortal.exceptions import InputError
@@ -167,13 +167,13 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if n_clusters is None and len(distinct) <= FEW_VALUES and np.median(copies) >= MANY_COPIES:
             n_clusters = len(distinct)  # a few values, over and over, are their own kinds
 
-        each_column = self.scale and not prepared.is_scaled
-        sample = learning_sample(items, distinct, each_column, trainer)
-        n_clusters = self._learn(items_at(items, sample), each_column, n_clusters, trainer)
+        per_column = self.scale and not prepared.is_scaled
+        sample = learning_sample(items, distinct, per_column, trainer)
+        n_clusters = self._learn(items_at(items, sample), per_column, n_clusters, trainer)
         self.leaf_sizes_ = np.ones(self.tree_.n_leaves, dtype=np.int64)  # all are open at first
         parts = [partial(map_chunks, self._leaves, part) for part in in_chunks(items, PART)]
         leaves = trainer.gather(parts, "Labelling items")
-        self.leaves_ = prepared.spread(leaves)
+        self.leaf_labels_ = prepared.spread(leaves)
         self.leaf_sizes_ = np.bincount(leaves, minlength=self.tree_.n_leaves)
         self._set_level(n_clusters)
         if previous and as_before:
@@ -348,9 +348,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
         return ItemScores(*self._answer(X, answer))
 
-    _score_items = survey
-
-    def answer_tensors(self, values: Tensor) -> tuple[Tensor, ...]:
+    def _answer_tensors(self, values: Tensor) -> tuple[Tensor, ...]:
         """Return clusters, probabilities and outlier flags in a way that ONNX can trace."""
         features: Any = self.features_
         points, residual = features.apply(values)
@@ -401,11 +399,11 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return other
 
     def _learn(
-        self, items: Items, each_column: bool, n_clusters: int | None, trainer: Trainer
+        self, items: Items, per_column: bool, n_clusters: int | None, trainer: Trainer
     ) -> int:
         """Run the stages, and return the number of clusters."""
         rng, size = trainer.rng, int(np.clip(2 * (n_clusters or 0), *COMPONENTS))
-        self.features_, points, residual, graph = represent(items, each_column, trainer, size)
+        self.features_, points, residual, graph = represent(items, per_column, trainer, size)
         at_least = n_clusters or 2
         leaves = find_leaves(points, graph, count_leaves(len(points), at_least), at_least, rng)
         self.tree_ = grow_tree(leaves, rng)
@@ -429,7 +427,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def _label(self) -> None:
         self.labels_ = np.where(
-            self.leaves_ < 0, -1, self.clusters_[self.leaf_clusters_[self.leaves_]]
+            self.leaf_labels_ < 0, -1, self.clusters_[self.leaf_clusters_[self.leaf_labels_]]
         )
 
     def _inherit_ids(self, previous: "Clusterer", items: Items, labels: Ints) -> None:
@@ -447,12 +445,12 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return self.head_.embed(as_tensor(self.features_(items)[0])).numpy()
 
     def _leaves(self, items: Items) -> Ints:
-        probabilities = leaf_chances(self.head_, self._embed(items))
+        probabilities = leaf_probabilities(self.head_, self._embed(items))
         return self.tree_.descend(probabilities, self.leaf_sizes_).astype(np.int16)
 
     def _descend(self, embedding: Floats) -> tuple[Ints, Floats]:
         """Return each item's leaf, and its probability of each cluster."""
-        by_leaf = leaf_chances(self.head_, embedding)
+        by_leaf = leaf_probabilities(self.head_, embedding)
         leaves = self.tree_.descend(by_leaf, self.leaf_sizes_)
         return leaves, self._cluster_probabilities(
             as_tensor(by_leaf), as_tensor(self.leaf_clusters_[leaves])

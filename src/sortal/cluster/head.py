@@ -23,14 +23,14 @@ def fit_head(points: Floats, graph: Graph, leaves: Ints, trainer: Trainer) -> Le
     point's worth of each leaf stays where it is, or tiny leaves would be washed away. Points are
     jittered, which makes the network answer alike for new items nearby.
     """
-    transitions = random_walk(graph.links)
+    transitions = random_walk(graph.adjacency)
     n_leaves, width = int(leaves.max()) + 1, points.shape[1]
     own = membership(leaves)
     moving = 1 - 1 / np.bincount(leaves).astype(np.float32)[leaves, None]
     targets = (own * (1 - moving) + (transitions @ (transitions @ own)) * moving).tocsr()
     head = trainer.start(LeafClassifier(width, n_leaves))
     data = trainer.tensor(points)
-    jitter = JITTER * graph.step / np.sqrt(width) * trainer.tensor(moving)
+    jitter = JITTER * graph.edge_length / np.sqrt(width) * trainer.tensor(moving)
 
     def terms(rows: Tensor) -> dict[str, Tensor]:
         noise = normal(trainer.generator, len(rows), width)
@@ -44,6 +44,6 @@ def fit_head(points: Floats, graph: Graph, leaves: Ints, trainer: Trainer) -> Le
 
 
 @torch.no_grad()
-def leaf_chances(head: LeafClassifier, embedding: Floats) -> Floats:
+def leaf_probabilities(head: LeafClassifier, embedding: Floats) -> Floats:
     """Return each item's probability of each leaf."""
     return head.leaves(as_tensor(embedding)).softmax(dim=1).numpy()

@@ -31,8 +31,8 @@ def grow_tree(leaves: Leaves, rng: np.random.Generator) -> Tree:
     threshold = float(softmax(scores / SOFTNESS) @ affinities) + MARGIN
     replicates = []
     for _ in range(N_REPLICATES):
-        noise = np.triu(rng.normal(0, EDGE_NOISE, leaves.links.shape), 1)
-        noisy = replace(leaves, links=leaves.links * np.exp(noise + noise.T))
+        noise = np.triu(rng.normal(0, EDGE_NOISE, leaves.adjacency.shape), 1)
+        noisy = replace(leaves, adjacency=leaves.adjacency * np.exp(noise + noise.T))
         replicates.append(_grow(noisy, leaves, threshold))
     return Tree(_grow(leaves, leaves, threshold), np.stack(replicates))
 
@@ -42,10 +42,10 @@ def _grow(leaves: Leaves, original: Leaves, threshold: float) -> Ints:
     draft, _ = merge(leaves, threshold)
     n_clusters = int(level_scores(*measure_levels(original, draft)).argmax()) + 2
     labels = reassign_leaves(
-        leaves, cut_merges(draft, n_clusters, np.ones(len(leaves.links), bool))
+        leaves, cut_merges(draft, n_clusters, np.ones(len(leaves.adjacency), bool))
     )
-    links = leaves.links * np.where(labels[:, None] == labels, 1, BETWEEN_CLUSTERS)
-    return merge(replace(leaves, links=links), threshold)[0]
+    adjacency = leaves.adjacency * np.where(labels[:, None] == labels, 1, BETWEEN_CLUSTERS)
+    return merge(replace(leaves, adjacency=adjacency), threshold)[0]
 
 
 def reassign_leaves(leaves: Leaves, clusters: Ints) -> Ints:
@@ -56,8 +56,8 @@ def reassign_leaves(leaves: Leaves, clusters: Ints) -> Ints:
     labels, volumes = clusters.copy(), leaves.totals[:, 0]
     for leaf in np.tile(volumes.argsort(), REASSIGNMENT_ROUNDS):
         others = np.arange(len(labels)) != leaf
-        links = np.bincount(labels, leaves.links[leaf] * others)
+        adjacency = np.bincount(labels, leaves.adjacency[leaf] * others)
         sizes = np.bincount(labels, volumes * others)
-        if sizes[labels[leaf]] and links.any():
-            labels[leaf] = (links / sizes).argmax()
+        if sizes[labels[leaf]] and adjacency.any():
+            labels[leaf] = (adjacency / sizes).argmax()
     return labels

@@ -59,7 +59,7 @@ class EdgeComponents(_TensorFeatures):
     def fit(cls, small: Floats, rng: np.random.Generator) -> Self:
         sample = small[sample_rows(np.arange(len(small)), SAMPLE, rng)]
         rows = map_chunks(lambda block: describe_edges(as_tensor(block)).numpy(), sample)
-        projection = ScaledPCA.fit(rows, EDGE_COMPONENTS, rng, each_column=False)
+        projection = ScaledPCA.fit(rows, EDGE_COMPONENTS, rng, per_column=False)
         variances = projection(rows)[0].var(axis=0)
         # The floor spares directions that hold only noise, of which a small set has more.
         return cls(projection, (variances + 1 / len(rows) ** 0.75) ** (-WHITENING / 2))
@@ -104,7 +104,7 @@ def learn_images(images: Items, trainer: Trainer) -> tuple[ImageFeatures, Floats
     network = _train(small, edges, choose_strength(small, components, trainer), trainer)
     embedding = map_chunks(lambda block: _embed(network, block), small, trainer.verbose)
     rows = small.reshape(len(small), -1)
-    pixels, _ = map_chunks(ScaledPCA.fit(rows, PIXEL_COMPONENTS, rng, each_column=False), rows)
+    pixels, _ = map_chunks(ScaledPCA.fit(rows, PIXEL_COMPONENTS, rng, per_column=False), rows)
     graph = blend([build_graph(view, rng) for view in (embedding, edges, pixels)], VIEW_WEIGHTS)
     joined = _join(as_tensor(embedding), as_tensor(edges), as_tensor(residual))
     return ImageFeatures(scaling, components, network), joined[0].numpy(), joined[1].numpy(), graph

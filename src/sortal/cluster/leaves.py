@@ -28,9 +28,9 @@ class Leaves:
     """
 
     labels: Ints
-    links: Floats  # (leaves, leaves), as shares of all edge weight
+    adjacency: Floats  # (leaves, leaves), as shares of all edge weight
     totals: Floats
-    step: float  # the graph's
+    edge_length: float  # the graph's
 
 
 def radius(totals: Floats) -> Floats:
@@ -48,7 +48,7 @@ def find_leaves(
     points: Floats, graph: Graph, n_leaves: int, at_least: int, rng: np.random.Generator
 ) -> Leaves:
     """Smooth the points along the graph, run k-means, then let neighbours vote on the borders."""
-    transitions, smooth = random_walk(graph.links), points
+    transitions, smooth = random_walk(graph.adjacency), points
     for _ in range(SMOOTHING_STEPS):
         smooth = take_step(transitions, smooth)
     labels = _nearest_centre(smooth, n_leaves, rng)
@@ -67,11 +67,11 @@ def usual_leaves(points: Floats, graph: Graph, rng: np.random.Generator) -> Leav
     return find_leaves(points, graph, count_leaves(len(points), 2), 2, rng)
 
 
-def link_leaves(graph: Graph, labels: Ints) -> Floats:
+def leaf_adjacency(graph: Graph, labels: Ints) -> Floats:
     """Return the share of all edge weight that lies between any two leaves."""
     members = membership(labels)
-    links = (members.T.tocsr() @ (graph.links @ members)).toarray().astype(np.float64)
-    return (links + links.T) / (2 * links.sum())
+    adjacency = (members.T.tocsr() @ (graph.adjacency @ members)).toarray().astype(np.float64)
+    return (adjacency + adjacency.T) / (2 * adjacency.sum())
 
 
 def _nearest_centre(points: Floats, n_centres: int, rng: np.random.Generator) -> Ints:
@@ -80,7 +80,9 @@ def _nearest_centre(points: Floats, n_centres: int, rng: np.random.Generator) ->
 
 def _split_by_component(graph: Graph, labels: Ints) -> Ints:
     """Split leaves that span components of the graph. k-means seldom notices a small component."""
-    _, components = connected_components(graph.links, connection="strong")  # no transpose needed
+    _, components = connected_components(
+        graph.adjacency, connection="strong"
+    )  # no transpose needed
     by_size = number_by_size(components)
     return _renumber(labels * MAX_COMPONENTS + np.where(by_size < MAX_COMPONENTS, by_size, 0))
 
@@ -101,8 +103,8 @@ def _renumber(labels: Ints) -> Ints:
 
 
 def _summarise(points: Floats, graph: Graph, labels: Ints) -> Leaves:
-    members, links = membership(labels), link_leaves(graph, labels)
+    members, adjacency = membership(labels), leaf_adjacency(graph, labels)
     unit = points.astype(np.float64) / (np.sqrt(points.var(axis=0).sum()) or 1.0)
     squares, sums = members.T @ np.square(unit).sum(axis=1), members.T @ unit
-    totals = np.column_stack([links.sum(axis=1), np.bincount(labels), squares, sums])
-    return Leaves(labels, links, totals, graph.step)
+    totals = np.column_stack([adjacency.sum(axis=1), np.bincount(labels), squares, sums])
+    return Leaves(labels, adjacency, totals, graph.edge_length)

@@ -55,12 +55,12 @@ def measure_levels(leaves: Leaves, merges: Ints) -> tuple[Floats, Floats]:
     edge lengths, size being the geometric mean of the cluster's radius and the data's. A level has
     the mean over its clusters.
     """
-    m = len(leaves.links)
+    m = len(leaves.adjacency)
     totals = node_totals(merges, leaves.totals)[:-1]  # all nodes but the root
     outside = 1 - node_totals(merges, np.eye(m))[:-1]
     volume = totals[:, 0]
-    cut = (node_totals(merges, leaves.links)[:-1] * outside).sum(axis=1)
-    conductance = cut / (volume * (1 - volume)) * np.sqrt(radius(totals)) / leaves.step
+    cut = (node_totals(merges, leaves.adjacency)[:-1] * outside).sum(axis=1)
+    conductance = cut / (volume * (1 - volume)) * np.sqrt(radius(totals)) / leaves.edge_length
 
     def sum_by_level(values: Floats) -> Floats:
         change_by_split = values[merges].sum(axis=1) - np.append(values, 0)[m:]

@@ -6,7 +6,7 @@ import numpy as np
 
 from sortal._utils.types import Floats, Ints
 from sortal.base import map_chunks
-from sortal.cluster.novelty import OutlierDetector
+from sortal.cluster.outliers import OutlierDetector
 from sortal.neighbors.search import search
 
 

@@ -26,11 +26,11 @@ class Representation(NamedTuple):
 
 
 def represent(
-    items: Items, each_column: bool, trainer: Trainer, size: int = COMPONENTS[1]
+    items: Items, per_column: bool, trainer: Trainer, size: int = COMPONENTS[1]
 ) -> Representation:
     """Learn a network for images, or else `size` principal components, and link neighbours."""
     if items.ndim > 2:
         return Representation(*learn_images(items, trainer))
-    features = fit_projection(items, size, trainer.rng, each_column=each_column)
+    features = fit_projection(items, size, trainer.rng, per_column=per_column)
     points, residual = map_chunks(features, items, trainer.verbose)
     return Representation(features, points, residual, build_graph(points, trainer.rng))

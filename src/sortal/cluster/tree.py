@@ -115,13 +115,13 @@ def cut_merges(merges: Ints, n_clusters: int, used: Bools) -> Ints:
 
 def merge(leaves: Leaves, threshold: float | None = None) -> tuple[Ints, Floats]:
     """Join the pair of highest priority until one cluster is left; return merges and priorities."""
-    m = len(leaves.links)
+    m = len(leaves.adjacency)
     totals = leaves.totals.copy()
     volumes, extents = totals[:, 0], log_extent(totals)
-    links = leaves.links + background(totals)
+    adjacency = leaves.adjacency + background(totals)
 
     def priorities(rows: Ints | np.intp) -> Floats:
-        affinity = np.log(links[rows]) - extents - extents[rows, None]
+        affinity = np.log(adjacency[rows]) - extents - extents[rows, None]
         return merge_priority(affinity, volumes, volumes[rows, None], threshold)
 
     nodes = np.arange(m)
@@ -135,7 +135,7 @@ def merge(leaves: Leaves, threshold: float | None = None) -> tuple[Ints, Floats]
         merges[step], heights[step] = (nodes[a], nodes[b]), best[a]
         nodes[a] = m + step
         totals[a] += totals[b]
-        links[a] = links[:, a] = links[a] + links[b]
+        adjacency[a] = adjacency[:, a] = adjacency[a] + adjacency[b]
         extents[a], extents[b] = log_extent(totals[a]), np.inf
         table[a] = table[:, a] = priorities(a)
         table[a, a] = table[:, b] = best[b] = -np.inf
@@ -149,8 +149,8 @@ def background(totals: Floats) -> Floats:
     """Faint edges between all leaves, so that disconnected ones join their nearest first."""
     volumes, centres = totals[:, 0], totals[:, 3:] / totals[:, 1:2]
     nearness = np.exp(-euclidean_distances(centres, squared=True).clip(max=30))
-    links = np.outer(volumes, volumes) * nearness
-    return BACKGROUND * links / links.sum()
+    adjacency = np.outer(volumes, volumes) * nearness
+    return BACKGROUND * adjacency / adjacency.sum()
 
 
 def log_extent(totals: Floats) -> Floats:

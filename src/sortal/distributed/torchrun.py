@@ -117,7 +117,7 @@ def own_gpu() -> int:
     return torch.cuda.current_device()
 
 
-def find_team(device: torch.device) -> WorkerGroup | None:
+def find_group(device: torch.device) -> WorkerGroup | None:
     """Return the workers that share a fit, if there are several."""
     is_set_up = distributed.is_available() and distributed.is_initialized()
     if _is_enabled.get() is False or not (_is_enabled.get() if is_set_up else _is_launched()):

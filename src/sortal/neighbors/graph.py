@@ -22,8 +22,8 @@ MIN_EDGES = 5
 class Graph:
     """Symmetric edge weights `(n, n)`, and the mean edge length over the data's radius."""
 
-    links: sparse.csr_array
-    step: float
+    adjacency: sparse.csr_array
+    edge_length: float
 
 
 def build_graph(points: Floats, rng: np.random.Generator) -> Graph:
@@ -41,16 +41,16 @@ def build_graph(points: Floats, rng: np.random.Generator) -> Graph:
     chosen.eliminate_zeros()
     chosen.sort_indices()
     returned = chosen.T.tocsr()
-    links = ONE_WAY * (chosen + returned) + (chosen * returned).sqrt()
+    adjacency = ONE_WAY * (chosen + returned) + (chosen * returned).sqrt()
     length = np.average(distances.mean(axis=0), weights=weights)
     radius = np.sqrt(points.var(axis=0).sum())
-    return Graph(links, float(length / radius) if length else 1.0)
+    return Graph(adjacency, float(length / radius) if length else 1.0)
 
 
 def blend(graphs: Sequence[Graph], weights: Sequence[float]) -> Graph:
     """Add up the edges from several views of the same points."""
-    links = sum(weight * graph.links for graph, weight in zip(graphs, weights, strict=True))
-    return Graph(links, fmean(graph.step for graph in graphs))
+    adjacency = sum(weight * graph.adjacency for graph, weight in zip(graphs, weights, strict=True))
+    return Graph(adjacency, fmean(graph.edge_length for graph in graphs))
 
 
 def rows_matrix(columns: Ints, weights: Floats | float, width: int) -> sparse.csr_array:
@@ -71,10 +71,10 @@ def number_by_size(labels: Ints, weights: Ints | None = None) -> Ints:
     return (-np.bincount(labels, weights)).argsort(kind="stable").argsort()[labels]
 
 
-def random_walk(links: sparse.csr_array) -> sparse.csr_array:
+def random_walk(adjacency: sparse.csr_array) -> sparse.csr_array:
     """The probability of stepping from each point to each other."""
-    transitions = links.copy()
-    transitions.data /= np.repeat(links.sum(axis=1), np.diff(links.indptr))
+    transitions = adjacency.copy()
+    transitions.data /= np.repeat(adjacency.sum(axis=1), np.diff(adjacency.indptr))
     return transitions
 
 

@@ -32,13 +32,6 @@ class Neighbors(NamedTuple):
 Search = Callable[[NDArray[Any], NDArray[Any], int], Neighbors]
 
 
-def find_neighbors(points: Floats, k: int, rng: np.random.Generator) -> Neighbors:
-    """The earlier name of `ivf.find_neighbors`."""
-    from sortal.neighbors import ivf
-
-    return ivf.find_neighbors(points, k, rng)
-
-
 @torch.no_grad()
 def search(queries: NDArray[Any], references: NDArray[Any], k: int) -> Neighbors:
     """Return each query's `k` nearest references, or all if there are fewer. Rows may be int8."""

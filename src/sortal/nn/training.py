@@ -94,11 +94,11 @@ class Trainer:
     ) -> None:
         yield_cores_when_crowded()
         self.device, self.checkpoint = choose_device(device), checkpoint
-        self.team = None if alone else torchrun.find_team(self.device)
-        self.verbose = verbose and (self.team is None or self.team.rank == 0)
+        self.group = None if alone else torchrun.find_group(self.device)
+        self.verbose = verbose and (self.group is None or self.group.rank == 0)
         seed = _seed(random_state)
-        if self.team and random_state is None:
-            (seed,) = self.team.highest(seed)
+        if self.group and random_state is None:
+            (seed,) = self.group.highest(seed)
         if checkpoint:
             seed = checkpoint.facts.setdefault("seed", seed)
         self.rng = np.random.default_rng(seed)
@@ -106,7 +106,7 @@ class Trainer:
         self._networks = nn.ModuleList()  # whose buffers a checkpoint holds
         self._kept: list[Tensor] = []  # and the other tensors that it holds
         self._digest = hashlib.sha256(str(seed).encode())  # of all that is learned from
-        self._is_digesting = bool(checkpoint or self.team)
+        self._is_digesting = bool(checkpoint or self.group)
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         """Put an array on the training device."""
@@ -165,7 +165,7 @@ class Trainer:
         networks, and tensors given to `keep`. If the terms and the batches depend on nothing else,
         a resumed fit ends as an unbroken one.
         """
-        optimisers = [_Optimiser(one.parameters, one.optimiser, self.team) for one in updates]
+        optimisers = [_Optimiser(one.parameters, one.optimiser, self.group) for one in updates]
         precision = torch.autocast(self.device.type, torch.bfloat16, uses_bfloat16(self.device))
         state = [*self._kept, *self._networks.buffers()]
         state += [tensor for optimiser in optimisers for tensor in optimiser.state()]
@@ -178,7 +178,7 @@ class Trainer:
                 for update, optimiser in zip(updates, optimisers, strict=True):
                     for _ in range(update.repeats):
                         batch = next(batches)
-                        with precision, torchrun.dividing(self.team):
+                        with precision, torchrun.dividing(self.group):
                             terms = update.terms(batch)
                         optimiser.step(update.total(terms, progress), progress)
                         latest.update(terms)
@@ -210,8 +210,8 @@ class Trainer:
             self.generator.set_state(as_tensor(arrays["0"]))
             for place, tensor in enumerate(state, start=1):
                 tensor.copy_(as_tensor(arrays[str(place)]))
-        if self.team:
-            self.team.agree(
+        if self.group:
+            self.group.agree(
                 (self._digest.hexdigest(), facts),
                 "have come to different states. Each needs the same seed, the same kind of "
                 "processor, and the same checkpoint file.",
@@ -227,9 +227,9 @@ class _Optimiser:
     """
 
     def __init__(
-        self, parameters: Sequence[Tensor], settings: Adam, team: torchrun.WorkerGroup | None
+        self, parameters: Sequence[Tensor], settings: Adam, group: torchrun.WorkerGroup | None
     ) -> None:
-        self.parameters, self.settings, self.team = list(parameters), settings, team
+        self.parameters, self.settings, self.group = list(parameters), settings, group
         self.means = [torch.zeros_like(p) for p in parameters]
         self.squares = [torch.zeros_like(p) for p in parameters]
         self.counts = [p.new_zeros(()) for p in parameters]
@@ -243,8 +243,8 @@ class _Optimiser:
         # Unlike autograd.grad, this lays each gradient out like its parameter, as the kernel needs.
         loss.backward(inputs=self.parameters)
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters]
-        if self.team:
-            self.team.average(gradients)
+        if self.group:
+            self.group.average(gradients)
         if self.settings.max_norm:
             nn.utils.clip_grad_norm_(self.parameters, self.settings.max_norm, foreach=True)
         with torch.no_grad():

@@ -52,7 +52,7 @@ class StateEncoder:
         """
         flat, rows = [steps.reshape(len(steps), -1) for steps in views], trajectories.rows
         sample = flat[0][sample_rows(rows, SAMPLE, trainer.rng)]
-        projection = ScaledPCA.fit(sample, N_COMPONENTS, trainer.rng, each_column=views[0].ndim < 3)
+        projection = ScaledPCA.fit(sample, N_COMPONENTS, trainer.rng, per_column=views[0].ndim < 3)
         points = np.stack([_project(projection, steps, rows) for steps in flat])
         rotation, speeds = _slow_features(points, trajectories.moves)
         slow = points @ rotation

@@ -57,8 +57,8 @@ class ScaledPCA:
     radius: float
 
     @classmethod
-    def fit(cls, items: Items, size: int, rng: np.random.Generator, *, each_column: bool) -> Self:
-        scaling = RobustScaler.fit(items, rng, each_column=each_column)
+    def fit(cls, items: Items, size: int, rng: np.random.Generator, *, per_column: bool) -> Self:
+        scaling = RobustScaler.fit(items, rng, per_column=per_column)
         sample = scaling(items[sample_rows(np.arange(items.shape[0]), SAMPLE, rng)])
         pca = PCA.fit(sample, size, rng)
         return cls(scaling, pca, float(np.sqrt(np.square(pca(sample)).sum(axis=1).mean())) or 1.0)
@@ -69,8 +69,8 @@ class ScaledPCA:
 
     def __call__(self, items: Items) -> tuple[Floats, Floats]:
         """Return the components `(n, size)`, and the length `(n,)` of what they leave out."""
-        points, left_out = self.apply(as_values(items))
-        return points.numpy(), left_out.numpy()
+        points, residual = self.apply(as_values(items))
+        return points.numpy(), residual.numpy()
 
     def apply(
         self, values: Tensor, precision: torch.dtype = torch.float32
@@ -85,8 +85,8 @@ class ScaledPCA:
         points = scaled @ as_tensor(self.directions).to(precision)
         if self.directions.shape[0] == self.directions.shape[1]:  # a root would magnify rounding
             return points, torch.zeros_like(points[:, 0])
-        left_out = scaled.square().sum(dim=1) - points.square().sum(dim=1)
-        return points, left_out.clamp(min=0).sqrt()
+        residual = scaled.square().sum(dim=1) - points.square().sum(dim=1)
+        return points, residual.clamp(min=0).sqrt()
 
 
 @stored("lsa")
@@ -109,12 +109,12 @@ class LSA:
 
 
 def fit_projection(
-    items: Items, size: int, rng: np.random.Generator, *, each_column: bool = True
+    items: Items, size: int, rng: np.random.Generator, *, per_column: bool = True
 ) -> ScaledPCA | LSA:
     """Learn at most `size` components. A sparse matrix no wider than that counts as dense."""
     if sparse.issparse(items) and items.shape[1] > size:
         return LSA.fit(items, size, rng)
-    return ScaledPCA.fit(items, size, rng, each_column=each_column)
+    return ScaledPCA.fit(items, size, rng, per_column=per_column)
 
 
 def _unit_rows(items: Items) -> sparse.csr_array:

@@ -31,7 +31,7 @@ def fit_reader(
     dataset: Dataset,
     roles: Mapping[str, str] | None,
     encoder: str | PathLike[str] | None,
-    each_column: bool,
+    per_column: bool,
     rng: np.random.Generator,
     runtime: Runtime,
 ) -> PreparedData:
@@ -42,13 +42,13 @@ def fit_reader(
     if dataset.kind == "images":
         return ImageReader.named(encoder).read(dataset, runtime)
     if not dataset.is_on_disk:
-        return TableReader.fit_read(dataset, roles, encoder, each_column, rng, runtime)
+        return TableReader.fit_read(dataset, roles, encoder, per_column, rng, runtime)
     table = dataset.items
     sample = table[sample_rows(np.arange(len(table)), min(READER_ROWS, table.part_size), rng)]
     roles = dict.fromkeys(_row_numbers(table, sample), "id") | roles
     try:
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # parts repeat them
-            fitted = fit_reader(as_dataset(sample), roles, encoder, each_column, rng, runtime)
+            fitted = fit_reader(as_dataset(sample), roles, encoder, per_column, rng, runtime)
     except ValueError as error:
         raise InputError(f"In a sample of the rows: {error}") from error
     return read(dataset, fitted.reader, runtime)

@@ -113,14 +113,14 @@ class RobustScaler(Scaler):
     """
 
     @classmethod
-    def fit(cls, items: Items, rng: np.random.Generator, *, each_column: bool = True) -> Self:
-        """Without `each_column`, all columns share one factor and so keep their relative sizes."""
+    def fit(cls, items: Items, rng: np.random.Generator, *, per_column: bool = True) -> Self:
+        """Without `per_column`, all columns share one factor and so keep their relative sizes."""
         sample = _dense(items[sample_rows(np.arange(items.shape[0]), SAMPLE, rng)])
         sample = np.where(np.isfinite(sample), sample, np.nan).T.astype(np.float64, order="C")
         centre = np.nan_to_num(_quantile(sample, 0.5))
         spread = _spread(_dense(items), sample, centre)
         varies = spread > 2 * np.finfo(_working_type(items)).eps * np.abs(centre)  # past rounding
-        if not each_column:
+        if not per_column:
             spread[:] = spread[varies].max(initial=0)
         return cls.of(centre, np.where(varies, spread, 0))
 

@@ -44,7 +44,7 @@ class TableReader(Schema):
         dataset: Dataset,
         roles: Mapping[str, str],
         encoder: str | PathLike[str] | None,
-        each_column: bool,
+        per_column: bool,
         rng: np.random.Generator,
         runtime: Runtime,
     ) -> PreparedData:
@@ -57,7 +57,7 @@ class TableReader(Schema):
         rows = sample_rows(np.arange(len(table)), SAMPLE, rng.spawn(1)[0])
         if names := self.names("number", "date"):
             numbers = parsed[names].to_numpy()
-            scaling = RobustScaler.fit(numbers, rng, each_column=each_column)
+            scaling = RobustScaler.fit(numbers, rng, per_column=per_column)
             variances = scaling(numbers[rows]).var(axis=0)
             unit = float(variances.sum() / np.count_nonzero(variances)) if variances.any() else 1.0
             self = replace(self, scaling=scaling)

@@ -154,23 +154,23 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         trainer = self._trainer(checkpoint, items)
         sample = learning_sample(items, distinct_rows(items)[0], not prepared.is_scaled, trainer)
         self.n_learned_, items = len(sample), items_at(items, sample)
-        each_column = bool(self.scale) and not prepared.is_scaled and items.ndim == 2
-        if each_column and self.scale == "auto":
-            each_column = not share_a_unit(items, trainer.rng)
+        per_column = bool(self.scale) and not prepared.is_scaled and items.ndim == 2
+        if per_column and self.scale == "auto":
+            per_column = not share_a_unit(items, trainer.rng)
         self.features_: Scaling
         if is_published:
-            self.features_ = fit_scaling(items, each_column, trainer.rng)
+            self.features_ = fit_scaling(items, per_column, trainer.rng)
             points = self._learn_as_published(items, augmentations, trainer)
         elif items.ndim > 2:
             self.features_, points, _, graph = learn_images(items, trainer)
             self._learn(points, graph, trainer)
         else:
-            self.features_ = fit_components(items, each_column, trainer.rng)
+            self.features_ = fit_components(items, per_column, trainer.rng)
             points = map_chunks(self._points, items, self.verbose)
             self._learn(points, build_graph(points[:, :GRAPH_COMPONENTS], trainer.rng), trainer)
         self.network_.eval().cpu()
         self.quantiser_ = ScalarQuantiser.fit(points, trainer.rng)
-        own_units = not (each_column or prepared.is_scaled)
+        own_units = not (per_column or prepared.is_scaled)
         self.unit_ = self.quantiser_.step * self._length_unit(points, own_units)
         return self
 
@@ -230,7 +230,7 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         points = self.quantiser_.expand(features)
         return Encoding(*map_chunks(self._encode_points, points))._replace(features=features)
 
-    def answer_tensors(self, values: Tensor) -> tuple[Tensor]:
+    def _answer_tensors(self, values: Tensor) -> tuple[Tensor]:
         """Return the codes by way of float64, in a way that ONNX can trace."""
         features: Any = self.features_
         if isinstance(features, ImageFeatures | ScaledPCA):
@@ -303,7 +303,7 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             return codes
         rounding = IMAGE_ROUNDING if items.ndim > 2 else ROUNDING
         if len(rows := np.flatnonzero(sizes.min(axis=1) < rounding * sizes.max(axis=1))):
-            codes[rows] = self.answer_tensors(as_values(items[rows]))[0].numpy()
+            codes[rows] = self._answer_tensors(as_values(items[rows]))[0].numpy()
         return codes
 
     def _encode_points(self, points: Floats, items: Items | None = None) -> Encoding:

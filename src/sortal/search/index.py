@@ -73,12 +73,12 @@ class Index:
         if not isinstance(hasher, Hasher):
             raise InputError(f"An index needs a Hasher, not {type(hasher).__name__}.")
         self.hasher, self.codes_only = copy.copy(hasher), bool(codes_only)
-        self._stack = SegmentList()
+        self._collection = SegmentList()
         self._next = 0  # serial number, which orders the items and is the default id
         self._stamps: dict[Path, object] = {}  # of its folders, when last read or written
 
     def __len__(self) -> int:
-        return len(self._stack)
+        return len(self._collection)
 
     def __repr__(self) -> str:
         return f"<Index of {count(len(self), 'item')}, by {self.hasher!r}>"
@@ -86,7 +86,9 @@ class Index:
     @property
     def ids(self) -> NDArray[Any]:
         """All ids in the order of adding: an array `(len(index),)` of int64 or of strings."""
-        return self._stack.ids_at(np.argsort(self._stack.whole("serials").get("serials", [])))
+        return self._collection.ids_at(
+            np.argsort(self._collection.whole("serials").get("serials", []))
+        )
 
     def add(
         self,
@@ -128,7 +130,7 @@ class Index:
         """
         is_fitted = hasattr(self.hasher, "network_")
         prepared = self.hasher.read(X, fitting=not is_fitted)
-        ids = self.check_new_ids(ids, len(prepared))
+        ids = self._check_new_ids(ids, len(prepared))
         if previews is not None and len(previews) != len(prepared):
             raise InputError(f"There are {len(previews):,} previews for {len(prepared):,} items.")
         grown = copy.copy(self)
@@ -141,7 +143,7 @@ class Index:
             return columns | {"rows": span.start + part.kept}
 
         parts = map(described, slices(len(prepared), PART_ROWS, even=True))
-        grown.extend(parts, ids, replace, folder)
+        grown._extend(parts, ids, replace, folder)
         vars(self).update(vars(grown))  # all in one step
         return self
 
@@ -163,8 +165,8 @@ class Index:
         InputError
             If the index has no item with one of the ids.
         """
-        self._positions(ids := check_ids(ids, self._stack.id_type))
-        self._stack = self._stack.without(ids)
+        self._positions(ids := check_ids(ids, self._collection.id_type))
+        self._collection = self._collection.without(ids)
         return self
 
     def search(
@@ -196,13 +198,13 @@ class Index:
             If a query cannot be read, or `k` or `shortlist` is under 1.
         """
         _check_sizes(k, shortlist)
-        prepared = self.read_queries(X)
+        prepared = self._read_queries(X)
         for row, reason in prepared.skipped.items():
             name = quoted(prepared.dataset.items[row].name)
             raise InputError(f"Cannot search with {name}: {reason}.")
-        return self._answers(self._stack.search(self.hasher._encode(prepared), k, shortlist))
+        return self._answers(self._collection.search(self.hasher._encode(prepared), k, shortlist))
 
-    def read_queries(self, X: Data) -> PreparedData:
+    def _read_queries(self, X: Data) -> PreparedData:
         """As the hasher's `read`. A table that has a text column may also be asked plain texts."""
         names = (reader := getattr(self.hasher, "reader_", Reader())).names(*FEATURES)
         if len(names) < 2 or not reader.names("text") or isinstance(X, PreparedData):
@@ -243,13 +245,13 @@ class Index:
         _check_sizes(k, shortlist)
         if len(own := self._positions(ids)) == 0:
             raise InputError("Give at least one id.")
-        stored = self._stack.columns_at(own, "codes", "features")
+        stored = self._collection.columns_at(own, "codes", "features")
         if self.codes_only:
             weights = signs(stored["codes"], self.hasher.network_.n_bits)
             queries = Encoding(stored["codes"], weights, features=weights)
         else:
             queries = self.hasher._encode_features(stored["features"])
-        positions, distances = self._stack.search(queries, k + 1, shortlist)
+        positions, distances = self._collection.search(queries, k + 1, shortlist)
         distances[positions == own[:, None]] = np.inf
         return self._answers(merge_neighbors([(positions, distances)], positions.shape[1] - 1))
 
@@ -284,7 +286,7 @@ class Index:
         prepared = None if X is None else self.hasher.read(X)
         if len(self) == 0:
             return [[] for _ in range(len(prepared or ()))]
-        items = self._stack.whole("serials", *COMPARED)
+        items = self._collection.whole("serials", *COMPARED)
         settings = comparator_for(self.hasher), tolerance, self.hasher.verbose
         if prepared is None:
             return self._id_lists(find_groups(items, *settings))
@@ -312,7 +314,9 @@ class Index:
         InputError
             If the index has no item with one of the ids.
         """
-        stored = self._stack.columns_at(positions := self._positions(ids), "serials", "previews")
+        stored = self._collection.columns_at(
+            positions := self._positions(ids), "serials", "previews"
+        )
         return list(stored.get("previews", [b""] * len(positions)))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -338,25 +342,25 @@ class Index:
                     "that. Load it again, or save to another folder."
                 )
             try:
-                storage.write(folder, state, self._stack.segments)
+                storage.write(folder, state, self._collection.segments)
             finally:
                 self._stamps[folder] = storage.stamp(folder)
 
     @classmethod
     def _restore(cls, hasher: Hasher, state: State, folder: Path) -> Self:
         self = cls(hasher, codes_only=state["codes_only"])
-        self._stack = SegmentList(storage.read_segments(folder, state["segments"]))
+        self._collection = SegmentList(storage.read_segments(folder, state["segments"]))
         self._next, self._stamps = state["next"], {folder.resolve(): storage.stamp(folder)}
         return self
 
-    def check_new_ids(self, ids: Any, n_items: int) -> pl.Series:
+    def _check_new_ids(self, ids: Any, n_items: int) -> pl.Series:
         """Return the ids of items to be added: these, or else the next numbers."""
         if ids is None:
-            ids = max(self._next, self._stack.next_number()) + np.arange(n_items)
-        require_unique(ids := check_ids(ids, self._stack.id_type), n_items)
+            ids = max(self._next, self._collection.next_number()) + np.arange(n_items)
+        require_unique(ids := check_ids(ids, self._collection.id_type), n_items)
         return ids
 
-    def extend(
+    def _extend(
         self,
         parts: Iterable[Columns],
         ids: pl.Series,
@@ -364,7 +368,7 @@ class Index:
         folder: str | PathLike[str] | None,
     ) -> None:
         """Add what `describe` gave for some parts, each with its `rows` among the `ids`."""
-        grown, n_added, n_described = self._stack, 0, 0
+        grown, n_added, n_described = self._collection, 0, 0
         for new in _join_parts(parts):
             own = ids[new["rows"]]
             n_described += len(own)
@@ -381,15 +385,17 @@ class Index:
                     *earlier, latest = grown.segments
                     grown = SegmentList([*earlier, storage.park(Path(folder), latest)])
         if n_added:
-            vars(self).update(_stack=grown, _next=self._next + n_added + len(ids) - n_described)
+            vars(self).update(
+                _collection=grown, _next=self._next + n_added + len(ids) - n_described
+            )
 
     def _new_rows(self, new: Columns, ids: pl.Series) -> Ints:
         """Return the rows with new ids. The others must be the items that those ids name."""
-        positions = self._stack.find(ids)
+        positions = self._collection.find(ids)
         if len(known := np.flatnonzero(positions >= 0)):
             # Features may round otherwise on another machine, and a checksum of the input does not.
             names = ("checksums", "categories") if "checksums" in new else COMPARED
-            before = identities(self._stack.columns_at(positions[known], *names))
+            before = identities(self._collection.columns_at(positions[known], *names))
             now = identities(take({name: new[name] for name in new.keys() & names}, known))
             if len(taken := known[before != now]):
                 raise DuplicateIdError(
@@ -411,17 +417,17 @@ class Index:
 
     def _positions(self, ids: Any) -> Ints:
         """Return the position of each id, and refuse any that has none."""
-        positions = self._stack.find(ids := check_ids(ids, self._stack.id_type))
+        positions = self._collection.find(ids := check_ids(ids, self._collection.id_type))
         if len(missing := ids.filter(positions < 0)):
             raise InputError(f"The index has no item with the id {named(missing)}.")
         return positions
 
     def _answers(self, found: Neighbors) -> tuple[NDArray[Any], Floats]:
         unit = np.float32(1 if self.codes_only else self.hasher.unit_)
-        return self._stack.ids_at(found.rows), unit * found.distances
+        return self._collection.ids_at(found.rows), unit * found.distances
 
     def _id_lists(self, groups: Sequence[Ints]) -> list[list[Any]]:
-        ids = iter(self._stack.ids_at(np.concatenate([np.empty(0, int), *groups])).tolist())
+        ids = iter(self._collection.ids_at(np.concatenate([np.empty(0, int), *groups])).tolist())
         return [list(islice(ids, len(group))) for group in groups]
 
 

@@ -56,13 +56,13 @@ def count_out_of_range(features: NDArray[Any]) -> int:
     return int((np.count_nonzero(np.abs(features) == 127, axis=1) > features.shape[1] / 2).sum())
 
 
-def fit_components(items: Items, each_column: bool, rng: np.random.Generator) -> ScaledPCA | LSA:
+def fit_components(items: Items, per_column: bool, rng: np.random.Generator) -> ScaledPCA | LSA:
     """Learn a projection that keeps nearly all of the distances between vectors."""
     width = items.shape[1]
     size = min(width, int(np.clip(width - SPARE, KEEP_ALL, MAX_FEATURES)))
     if not isinstance(items, np.ndarray):
         size = min(size, SPARSE_COMPONENTS)
-    projection = fit_projection(items, size, rng, each_column=each_column)
+    projection = fit_projection(items, size, rng, per_column=per_column)
     n_columns, n_found = projection.directions.shape
     if n_found == size or isinstance(projection, LSA):
         return projection

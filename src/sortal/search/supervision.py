@@ -26,9 +26,9 @@ class GraphSupervisor:
     """Draws batches of neighbouring points, and scores the codes that a network gives them."""
 
     def __init__(self, points: Floats, graph: Graph, n_bits: int, trainer: Trainer) -> None:
-        self.trainer, self.step = trainer, graph.step
+        self.trainer, self.step = trainer, graph.edge_length
         self.points = trainer.tensor(points)
-        self.transitions = random_walk(graph.links)
+        self.transitions = random_walk(graph.adjacency)
         self.cumulative = self.transitions.data.cumsum(dtype=np.float64)
         leaves, consensus = _leaf_consensus(points, graph, trainer.rng)
         self.memberships = (self.transitions @ (self.transitions @ membership(leaves))).tocsr()

@@ -144,7 +144,7 @@ def learned_bases(learned: Representation, trainer: Trainer) -> Iterator[Learned
     features, points, _, graph = learned
     leaves = usual_leaves(points, graph, trainer.rng)
     head = fit_head(points, graph, leaves.labels, trainer)
-    walk = leaves.links / leaves.totals[:, :1]
+    walk = leaves.adjacency / leaves.totals[:, :1]
     centres = find_centres(points, N_CENTRES, trainer.rng)
     choices: list[RBFBasis | DiffusionBasis] = [RBFBasis(centres, width) for width in WIDTHS]
     choices += [DiffusionBasis(head, np.sqrt(np.linalg.matrix_power(walk, n))) for n in WALKS]

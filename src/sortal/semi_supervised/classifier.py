@@ -14,7 +14,7 @@ from sortal._utils.parameters import EncoderName
 from sortal._utils.types import Bools, Data, Floats, Ints, Items
 from sortal.base import CheckpointLike, Estimator
 from sortal.cluster.images import ImageFeatures, shrink
-from sortal.cluster.novelty import OutlierDetector
+from sortal.cluster.outliers import OutlierDetector
 from sortal.neighbors.graph import membership
 from sortal.neighbors.search import closest
 from sortal.nn.networks import ImageEncoder, LeafClassifier
@@ -127,16 +127,18 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
         rows = np.flatnonzero(targets.codes >= 0)
         codes = targets.codes[rows]
         _, items, learned = represent_with_labelled(prepared, rows, self.scale, trainer)
-        features, points, left_out, graph = learned
+        features, points, residual, graph = learned
         self._adopt(prepared)
         self.classes_, self.features_ = targets.classes, features
         self._store_labelled(items[: len(codes)], points, codes, prepared.kept[rows])
-        self.outlier_detector_ = OutlierDetector.fit(points, left_out, trainer.rng)
+        self.outlier_detector_ = OutlierDetector.fit(points, residual, trainer.rng)
         soft_labels = propagate_labels(points, graph, codes, trainer.rng)
         if isinstance(features, ImageFeatures):
             self.network_ = distil_images(items, features, soft_labels, len(codes), trainer)
         else:
-            self.network_ = distil_points(points, graph.step, soft_labels, len(codes), trainer)
+            self.network_ = distil_points(
+                points, graph.edge_length, soft_labels, len(codes), trainer
+            )
         return self
 
     def predict(self, X: Data) -> NDArray[Any]:
@@ -226,7 +228,7 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
         codes, confidence, unfamiliar = self._answer(X, answer)
         return Prediction(decode_labels(self.classes_, codes), confidence, unfamiliar)
 
-    def answer_tensors(self, values: Tensor) -> tuple[Tensor, ...]:
+    def _answer_tensors(self, values: Tensor) -> tuple[Tensor, ...]:
         """Return places in `classes_`, probabilities and flags in a way that ONNX can trace."""
         proba, scores = self._classify(*self._represent(values))
         return proba.argmax(dim=1), proba, scores < UNFAMILIAR
@@ -246,8 +248,8 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
     def _score_items(self, items: Items) -> tuple[Floats, Floats]:
         """Return the probabilities and the scores."""
         if isinstance(self.features_, LSA):
-            points, left_out = map(as_tensor, self.features_(items))
-            proba, scores = self._classify(points, points, left_out)
+            points, residual = map(as_tensor, self.features_(items))
+            proba, scores = self._classify(points, points, residual)
         else:
             proba, scores = self._classify(*self._represent(as_values(items)))
         return proba.numpy(), scores.numpy()
@@ -257,12 +259,12 @@ class FewLabelClassifier(ClassifierMixin, Estimator):
         features: Any = self.features_
         if isinstance(features, ImageFeatures):
             return (small := shrink(features.pixels, values)), *features.of_small(small)
-        points, left_out = features.apply(values)
-        return points, points, left_out
+        points, residual = features.apply(values)
+        return points, points, residual
 
-    def _classify(self, inputs: Tensor, points: Tensor, left_out: Tensor) -> tuple[Tensor, Tensor]:
+    def _classify(self, inputs: Tensor, points: Tensor, residual: Tensor) -> tuple[Tensor, Tensor]:
         logits = self.network_(inputs)
-        distance = self.outlier_detector_.apply(points, left_out) / self.outlier_detector_.threshold
+        distance = self.outlier_detector_.apply(points, residual) / self.outlier_detector_.threshold
         scores = logits[:, -1].sigmoid().minimum(1 / (1 + distance.clamp(max=1e4) ** STEEPNESS))
         nearest, gaps = closest(points, as_tensor(self.labelled_points_))
         given = as_tensor(self.labelled_proba_).index_select(0, nearest)

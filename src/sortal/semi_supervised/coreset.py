@@ -41,7 +41,7 @@ def select_coreset(
 def _diffusion_distances(leaves: Leaves) -> tuple[Floats, Floats]:
     """Return how differently walks from any two leaves end, and how much each leaf matters."""
     volumes, sizes = leaves.totals[:, 0], leaves.totals[:, 1]
-    near = np.linalg.matrix_power((leaves.links / volumes[:, None]).astype(np.float32), NEAR)
+    near = np.linalg.matrix_power((leaves.adjacency / volumes[:, None]).astype(np.float32), NEAR)
     far = np.linalg.matrix_power(near, FAR // NEAR)
     ends = np.linalg.matrix_power(far, WHOLE_CLUSTER // FAR)
     cluster_sizes = 1 / (np.square(ends) / volumes).sum(axis=1)  # the volume that its walks fill

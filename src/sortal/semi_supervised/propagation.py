@@ -14,7 +14,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from sortal._utils.types import Floats, Ints
-from sortal.cluster.leaves import link_leaves, usual_leaves
+from sortal.cluster.leaves import leaf_adjacency, usual_leaves
 from sortal.neighbors.graph import (
     Graph,
     blend,
@@ -78,20 +78,24 @@ class RandomWalks:
 
         In many dimensions a link spans much of the data, and `FAR` steps are enough.
         """
-        links = link_leaves(graph, leaves)
+        links = leaf_adjacency(graph, leaves)
         sizes = links.sum(axis=1)
         start = np.bincount(leaves[:n_labelled], minlength=len(sizes)) / n_labelled
         jump = np.linalg.matrix_power(links / sizes[:, None], FAR)
         tail, n_steps = np.zeros_like(jump), FAR
-        while 2 * n_steps * graph.step**3 <= CROSSING:
+        while 2 * n_steps * graph.edge_length**3 <= CROSSING:
             so_far = (tail + FAR * np.eye(len(sizes))) @ (start / sizes) / n_steps
             if sizes[so_far < THIN].sum() <= UNREACHED:
                 break
             tail = tail + jump @ (tail + FAR * np.eye(len(sizes)))
             jump, n_steps = jump @ jump, 2 * n_steps
-        volumes = graph.links.sum(axis=1) / graph.links.sum()
+        volumes = graph.adjacency.sum(axis=1) / graph.adjacency.sum()
         return cls(
-            random_walk(graph.links), volumes, leaves, (tail / sizes).astype(np.float32), n_steps
+            random_walk(graph.adjacency),
+            volumes,
+            leaves,
+            (tail / sizes).astype(np.float32),
+            n_steps,
         )
 
     def visits(self, starts: sparse.csr_array) -> tuple[Floats, Floats]:

@@ -92,10 +92,10 @@ def represent_with_labelled(
     hashes = hash_rows(prepared.items)
     distinct = np.sort(np.unique(hashes, return_index=True)[1])
     others = distinct[~np.isin(hashes[distinct], hashes[labelled])]
-    each_column = scale and not prepared.is_scaled
-    rows = np.append(labelled, learning_sample(prepared.items, others, each_column, trainer))
+    per_column = scale and not prepared.is_scaled
+    rows = np.append(labelled, learning_sample(prepared.items, others, per_column, trainer))
     items = items_at(prepared.items, rows)
-    return rows, items, represent(items, each_column, trainer)
+    return rows, items, represent(items, per_column, trainer)
 
 
 def _cells(y: Any, prepared: PreparedData) -> NDArray[Any]:

@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 from sortal._utils.types import Floats, Ints
-from sortal.neighbors.search import Neighbors, find_neighbors, search
+from sortal.neighbors.ivf import find_neighbors
+from sortal.neighbors.search import Neighbors, search
 from sortal.nn.training import Adam, Trainer, Update, one_cycle
 from sortal.preprocessing.pca import PCA
 

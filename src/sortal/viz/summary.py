@@ -11,7 +11,7 @@ import polars as pl
 from sortal._utils.settings import standard_settings
 from sortal._utils.types import Data, Floats, Ints
 from sortal.cluster.clusterer import Clusterer, ItemScores
-from sortal.cluster.head import leaf_chances
+from sortal.cluster.head import leaf_probabilities
 from sortal.cluster.tree import cut_merges
 from sortal.exceptions import InputError
 from sortal.nn.training import Trainer
@@ -70,7 +70,7 @@ class ClusterSummary:
         self.prepared = model.read(X)
         self._trainer = Trainer(model.random_state, "cpu", model.verbose, alone=True)
         kept, items = self.prepared.kept, self.prepared.items
-        self.all = self.scores = model._score_items(self.prepared, embeds=len(kept) <= MAX_SHOWN)
+        self.all = self.scores = model.survey(self.prepared, embeds=len(kept) <= MAX_SHOWN)
         if self.prepared.skipped:
             self.all = self.scores = ItemScores._make(part[kept] for part in self.all)
         self.rows = np.arange(len(kept))
@@ -83,9 +83,7 @@ class ClusterSummary:
             )
             most_unusual = self.all.distance.argpartition(-N_MOST_UNUSUAL)[-N_MOST_UNUSUAL:]
             self.rows = np.union1d(self.rows, most_unusual)
-            self.scores = model._score_items(
-                replace(self.prepared, items=items[self.rows], skipped={})
-            )
+            self.scores = model.survey(replace(self.prepared, items=items[self.rows], skipped={}))
         self.display = DisplayData.of(self.prepared, show, self.rows)
         self._priority = self._draw_priorities()
         self._sample = np.sort(self._priority.argsort()[:SAMPLE])
@@ -184,7 +182,7 @@ class ClusterSummary:
         sizes = np.bincount(leaves)[leaves]
         distances = np.linalg.norm(embedding - sums[leaves] / sizes[:, None], axis=1)
         turns = (1 + _rank_within(leaves, distances)) / sizes * (1 + 99 * self.scores.outlier[rows])
-        return rows, leaf_chances(self.model.head_, embedding), turns
+        return rows, leaf_probabilities(self.model.head_, embedding), turns
 
     @cached_property
     def _traits(self) -> Traits:

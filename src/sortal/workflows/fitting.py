@@ -13,7 +13,7 @@ import torch
 from sortal._utils.messages import count, in_command, printable
 from sortal._utils.types import Data
 from sortal.base import Estimator, Model
-from sortal.distributed.torchrun import find_team
+from sortal.distributed.torchrun import find_group
 from sortal.exceptions import InputError
 from sortal.io.dataset import Dataset
 from sortal.io.outputs import OutputFolder
@@ -42,7 +42,7 @@ def require_kind(model: object, kind: Any, name: str) -> None:
 
 def fit_folder(output: AnyPath, command: str, fits: bool = True) -> OutputFolder:
     """Return the folder of a fit's results. If workers share the fit, only the first writes."""
-    team = find_team(torch.device("cpu")) if fits else None
+    team = find_group(torch.device("cpu")) if fits else None
     return OutputFolder(Path(output), command, writes=team is None or team.rank == 0)
 
 

@@ -124,7 +124,7 @@ def index_file(
             index = Index(model, codes_only=codes_only)
         reader = prepared.reader if prepared else index.hasher.reader_
         n_before, ids = len(index), _checked(index, reader.ids(dataset, index.hasher.roles), prefix)
-        storage.sweep(folder, index._stack.segments)
+        storage.sweep(folder, index._collection.segments)
         if prepared:
             index.hasher.fit(prepared, checkpoint=work)
         task, items = _codes if index.codes_only else _everything, prepared or dataset
@@ -178,7 +178,7 @@ def _checked(index: Index, ids: pl.Series, prefix: str) -> pl.Series:
     for row in (texts == "").arg_true():
         advice = f"Fill it in, or choose another {option('id_column', '--id')}"
         raise InputError(f"Data row {row + 1} has no id. {advice}.")
-    index.check_new_ids(prefix + texts, len(texts))
+    index._check_new_ids(prefix + texts, len(texts))
     return prefix + texts
 
 
@@ -197,8 +197,8 @@ def _add(
     """Rows without ids keep the numbers that an earlier run gave them, or else take the next."""
 
     def add(given: pl.Series | None) -> pl.Series:
-        checked = index.check_new_ids(None if given is None else given.cast(pl.String), len(ids))
-        index.extend(parts, checked, replace, folder)
+        checked = index._check_new_ids(None if given is None else given.cast(pl.String), len(ids))
+        index._extend(parts, checked, replace, folder)
         return checked
 
     try:

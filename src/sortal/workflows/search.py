@@ -106,7 +106,7 @@ def search_file(
         ids, distances = index.similar(like, k)
     else:
         dataset = open_input(data, **options).load()
-        names, prepared, skipped = _readable(index, dataset, index.read_queries(dataset))
+        names, prepared, skipped = _readable(index, dataset, index._read_queries(dataset))
         previews = make_previews(prepared, prepared.kept[:MAX_ROWS])
         ids, distances = index.search(prepared, k)
 

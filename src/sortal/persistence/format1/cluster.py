@@ -23,6 +23,8 @@ RULES: dict[str, Rule] = {
     "Perceptron": retag("perceptron"),
     "Segment": _segment,
     "Tree": retag("tree", rivals="replicates"),
-    "Clusterer": refit(novelty_="outlier_detector_", columns_="leaf_clusters_"),
+    "Clusterer": refit(
+        novelty_="outlier_detector_", leaves_="leaf_labels_", columns_="leaf_clusters_"
+    ),
     "Hasher": refit(compressor_="quantiser_"),
 }
