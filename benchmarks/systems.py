@@ -8,7 +8,7 @@ from scipy.linalg import block_diag, solve_discrete_lyapunov
 from scipy.stats import norm
 
 from sortal import TDVAE, datasets
-from sortal.datasets.motions import FREQUENCIES, JOLT, NOISE
+from sortal.datasets.motions import FREQUENCIES, NOISE, PROCESS_NOISE
 from sortal.metrics import coverage, crps
 
 HORIZONS, CONTEXT = np.array([1, 20, 100]), 100
@@ -61,7 +61,7 @@ def oscillator(seed):
     """The bank weighs a filter for each of many frequencies by its likelihood."""
     runs = datasets.oscillator(2000 + N_TESTS, random_state=seed)[0]
     training, test = np.split(runs, [2000])
-    known = np.eye(1, 2), JOLT**2 * np.eye(2), NOISE**2 * np.eye(1), np.eye(2)
+    known = np.eye(1, 2), PROCESS_NOISE**2 * np.eye(2), NOISE**2 * np.eye(1), np.eye(2)
     bank = [kalman((rotation(one), *known), test) for one in np.linspace(*FREQUENCIES, N_FILTERS)]
     means, spreads, evidence = map(np.stack, zip(*bank, strict=True))
     rng, runs = np.random.default_rng(seed), np.arange(N_TESTS)

@@ -33,7 +33,7 @@ from sortal.preprocessing.arrays import hash_rows
 from sortal.preprocessing.base import PreparedData, Reader, Runtime
 from sortal.preprocessing.reading import each_part, fit_reader, read
 
-BLOCK_VALUES, CHUNK_ROWS = 2**20, 2048  # worked on at once
+CHUNK_VALUES, CHUNK_ROWS = 2**20, 2048  # worked on at once
 IMAGE_GROWTH = 8  # how much larger an image gets on its way to features
 TILE = 16  # rows
 MAX_SIDE = 128  # of an image that a network makes or follows
@@ -209,7 +209,7 @@ def map_chunks(
     n = items.shape[0]
     shape = like or (items.shape[1:] if isinstance(items, np.ndarray) else ())
     row_size = math.prod(shape) * (IMAGE_GROWTH if len(shape) > 1 else 1)
-    size = max(TILE, chunk_size(row_size, BLOCK_VALUES, CHUNK_ROWS)) // TILE * TILE
+    size = max(TILE, chunk_size(row_size, CHUNK_VALUES, CHUNK_ROWS)) // TILE * TILE
     starts = tqdm(range(0, n, size), "Reading items", leave=False, disable=not verbose, delay=1)
 
     def chunk(start: int) -> Items:

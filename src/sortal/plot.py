@@ -23,11 +23,11 @@ from sortal.generate.base import GenerativeModel
 from sortal.generate.infogan import InfoGAN
 from sortal.generate.vae import VAE
 from sortal.plan.base import BasePlanner
-from sortal.preprocessing.encoders.thumbnails import THUMBNAIL, webps
+from sortal.preprocessing.encoders.thumbnails import THUMBNAIL, make_thumbnails
 from sortal.viz.forecasts import SHOWN_FUTURES, draw_fans, draw_strips
 from sortal.viz.latent import LatentPlot
 from sortal.viz.plans import draw_plan
-from sortal.viz.samples import portray
+from sortal.viz.samples import draw_samples
 from sortal.viz.summary import TYPICAL, ClusterSummary
 
 __all__ = [
@@ -176,7 +176,7 @@ def examples(model: Clusterer, X: Data, *, show: Any = None, ax: Axes | None = N
     nodes, step = summary.level.nodes[:MAX_ROWS], THUMBNAIL + 4
     sheet = Image.new("RGB", (step * TYPICAL, step * len(nodes)), "white")
     for down, node in enumerate(nodes):
-        for across, content in enumerate(filter(None, webps(pictures, node.typical))):
+        for across, content in enumerate(filter(None, make_thumbnails(pictures, node.typical))):
             square = ImageOps.fit(Image.open(io.BytesIO(content)), (THUMBNAIL, THUMBNAIL))
             sheet.paste(square, (step * across + 2, step * down + 2))
     ax = _axes(ax, 7, 0.3 + 0.7 * len(nodes))
@@ -262,7 +262,9 @@ def samples(model: GenerativeModel, X: Data = None) -> Figure:
     >>> figure = sortal.plot.samples(sortal.VAE(n_steps=1).fit(X))
     """
     real = None if X is None else model.read(X).items
-    return portray(model.reader_, model.codec_, real, *model.exhibit(), figure=pyplot.figure())
+    return draw_samples(
+        model.reader_, model.codec_, real, *model._preview_samples(), figure=pyplot.figure()
+    )
 
 
 @standard_settings
@@ -292,7 +294,7 @@ def traversal(model: InfoGAN, style: int = 0) -> Figure:
     >>> X = sortal.datasets.digits()[0][:40].reshape(-1, 8, 8)
     >>> figure = sortal.plot.traversal(sortal.InfoGAN(2, n_steps=1).fit(X))
     """
-    return model.portray_style(style, pyplot.figure())
+    return model._draw_traversal(style, pyplot.figure())
 
 
 @standard_settings
@@ -359,9 +361,9 @@ def forecast(model: TDVAE, context: Data, horizon: int) -> Figure:
     """
     recordings, horizons = model.read(context), 1 + np.arange(horizon)
     figure = pyplot.figure(layout="constrained")
-    if isinstance(form := model.model_.form, FrameCodec):
+    if isinstance(codec := model.model_.codec, FrameCodec):
         futures = model.forecast(recordings, horizons, SHOWN_FUTURES)
-        return draw_strips(figure, recordings, form.intensities, futures, horizons)
+        return draw_strips(figure, recordings, codec.intensities, futures, horizons)
     return draw_fans(figure, recordings, model.quantiles(recordings, horizons))
 
 

@@ -58,7 +58,7 @@ class SequenceModel(Model):
         runtime = Runtime(torch.device("cpu"), self.verbose)
         if fitting:
             check_parameters(self)
-            return reading.read_first(
+            return reading.fit_read(
                 sequences, ends, self.roles, self.image_size, runtime, self._takes_flags
             )
         check_is_fitted(self)

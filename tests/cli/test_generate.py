@@ -71,7 +71,7 @@ def test_typed_columns_come_back_from_the_csv_as_they_were(no_pictures):
     run(f"generate in.parquet -o out --method vae -n 60 {QUICK}")
     model = sortal.load("out/generator.sortal")
     written = model.read(sortal.read_table("out/samples.csv")).items
-    np.testing.assert_allclose(written, model.draw(60, 0)[0], rtol=1e-6)
+    np.testing.assert_allclose(written, model._sample_with_clusters(60, 0)[0], rtol=1e-6)
 
 
 def test_photos_give_image_files_sheets_and_traversals(photos):

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 import sortal
 from sortal import GAN, VAE, ElasticInfoGAN
 from sortal.generate.columns import ColumnCodec
-from sortal.viz.samples import portray, to_png
+from sortal.viz.samples import draw_samples, to_png
 from tests.conftest import shop
 
 
@@ -88,7 +88,9 @@ def test_dates_at_the_ends_of_the_calendar_are_drawn(far, n_days):
     days = [date(2024, 1, 1) + timedelta(row % n_days) for row in range(188)] + [far] * 12
     table = pl.DataFrame({"day": days}).with_columns(moment=pl.col("day").cast(pl.Datetime("ms")))
     model = VAE(n_steps=1).fit(table)
-    figure = portray(model.reader_, model.codec_, model.read(table).items, *model.exhibit())
+    figure = draw_samples(
+        model.reader_, model.codec_, model.read(table).items, *model._preview_samples()
+    )
     assert [ax.get_title() for ax in figure.axes[1:]] == ["day", "moment"]
     assert to_png(figure).startswith(b"\x89PNG")
 

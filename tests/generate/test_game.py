@@ -104,7 +104,7 @@ def test_feature_matching_ignores_the_critics_head_and_is_0_for_equal_means():
     game.decoder_step(BATCH)["generator"].backward()
     assert game.head[0].weight.grad is None
     assert game.decoder.last.weight.grad.any()
-    game.fake = {"made": BATCH[1].flip(0)}
+    game.fake = {"fake": BATCH[1].flip(0)}
     assert game.decoder_step(BATCH)["generator"].item() == pytest.approx(0, abs=1e-9)
 
 

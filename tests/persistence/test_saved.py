@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 
 import sortal
 from sortal.exceptions import ModelFileError
-from sortal.persistence.format1 import RULES
+from sortal.persistence.migration import RULES
 from tests.saved.make import CASES, ask
 
 ARCHIVES = sorted((Path(__file__).parents[1] / "saved").glob("*.zip"))

@@ -12,7 +12,7 @@ from sortal.preprocessing.encoders import cache
 WORDS = [str(number).encode() for number in range(200)]
 
 
-def made_by(recipe, contents):
+def made_by(namespace, contents):
     """The contents that the cache lacked."""
     made = []
 
@@ -20,7 +20,7 @@ def made_by(recipe, contents):
         made.extend(contents[row] for row in rows)
         yield {row: contents[row] * 2 for row in rows}
 
-    assert cache.cached(recipe, contents, make) == [content * 2 for content in contents]
+    assert cache.cached(namespace, contents, make) == [content * 2 for content in contents]
     return made
 
 

@@ -26,7 +26,7 @@ def test_the_critics_loss_is_that_of_k_plus_one_classes(blobs, monkeypatch):
     SemiSupervisedGAN(n_steps=1, device="cpu").fit(blobs[0], few(blobs[1]))
     ((logits, terms),) = seen
     fake = {k: torch.cat([v, 0 * v[:, :1]], dim=1).softmax(dim=1)[:, -1] for k, v in logits.items()}
-    slow = -(1 - fake["real"]).log().mean() - fake["made"].log().mean()
+    slow = -(1 - fake["real"]).log().mean() - fake["fake"].log().mean()
     torch.testing.assert_close(terms["critic"], slow)
 
 

@@ -108,7 +108,7 @@ WORKFLOWS = {
         lambda: sortal.duplicates_file(index(), None, "out"),
         "duplicates.csv duplicates.html",
     ),
-    "generate.portray": (
+    "generate.draw_samples": (
         lambda: sortal.generate_file(sortal.GAN(n_steps=1).fit(TABLE), None, "out", n=3),
         "samples.csv samples.png",
     ),

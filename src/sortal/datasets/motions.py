@@ -11,7 +11,7 @@ from sortal.datasets.items import digits
 from sortal.exceptions import InputError
 
 FREQUENCIES = 0.1, 0.5  # radians a step
-JOLT, NOISE = 0.03, 0.2  # standard deviations: of a step's push, and of a measurement
+PROCESS_NOISE, NOISE = 0.03, 0.2  # standard deviations: of a step's push, and of a measurement
 
 
 def oscillator(n: int = 2000, n_steps: int = 200, random_state: int = 0) -> tuple[Floats, Floats]:
@@ -45,7 +45,7 @@ def oscillator(n: int = 2000, n_steps: int = 200, random_state: int = 0) -> tupl
     rng = np.random.default_rng(random_state)
     frequency = rng.uniform(*FREQUENCIES, (n, 1))
     pushes = rng.normal(size=(n, n_steps, 2)) @ [1, 1j]
-    pushes[:, 1:] *= JOLT
+    pushes[:, 1:] *= PROCESS_NOISE
     turns = np.exp(-1j * frequency * np.arange(n_steps))
     path = turns * (pushes / turns).cumsum(axis=1)
     states = np.stack(np.broadcast_arrays(path.real, path.imag, frequency), axis=2)

@@ -146,7 +146,7 @@ class FrameCodec:
         return np.zeros((len(steps), 1))
 
     def sample(self, outputs: Tensor, generator: torch.Generator) -> Tensor:
-        return self.intensities.realise(outputs, generator)
+        return self.intensities.sample_values(outputs, generator)
 
     def decode(self, targets: Floats) -> NDArray[Any]:
         return self.intensities.decode(targets.reshape(-1, *self.intensities.shape))

@@ -54,10 +54,6 @@ class StateSpaceModel:
     levels: Levels
     network: TDVAENetwork
 
-    @property
-    def form(self) -> Codec:
-        return self.codec
-
     def believe(self, recordings: SequenceData, earlier: Belief | None = None) -> Belief:
         """Return the belief after each run's last step."""
         belief = self._start(len(recordings)) if earlier is None else deepcopy(earlier)

@@ -29,7 +29,7 @@ from sortal.persistence.atomic import replace_files
 from sortal.persistence.checkpoints import CHECKPOINT
 from sortal.preprocessing.base import PreparedData, Runtime
 from sortal.preprocessing.reading import fit_reversible_reader
-from sortal.viz.samples import portray, to_png
+from sortal.viz.samples import draw_samples, to_png
 
 MAX_COLUMNS = 20_000
 MAX_SAMPLE_VALUES = 2**30  # in one call
@@ -38,7 +38,7 @@ N_PICTURES = 10  # in the course of a fit
 SHOWN_IMAGES, SHOWN_ROWS = 100, 2000  # in a picture
 
 #: Generated items as the reader would give them, and their clusters if the model has any.
-Drawn: TypeAlias = tuple[NDArray[Any], Ints | None]
+Samples: TypeAlias = tuple[NDArray[Any], Ints | None]
 
 
 @dataclass(frozen=True)
@@ -121,18 +121,20 @@ class GenerativeModel(Estimator):
         ValueError
             If `n` is below 1, or the items would have over 2³⁰ values in all.
         """
-        items, _ = self.draw(n, random_state)
+        items, _ = self._sample_with_clusters(n, random_state)
         return self.reader_.inverse(items)
 
-    def draw(self, n: int, random_state: Any, cluster: Any = None) -> Drawn:
+    def _sample_with_clusters(self, n: int, random_state: Any, cluster: Any = None) -> Samples:
         """Generate items with their clusters, leaving a table's rows as numbers."""
         generator = self._start_sampling(n, random_state)
         items = self._decode(n, lambda rows: self.latents_.noise(generator, len(rows)), generator)
         return items, None
 
-    def exhibit(self) -> Drawn:
+    def _preview_samples(self) -> Samples:
         """Generate items for a picture, from fixed latent vectors."""
-        return self.draw(SHOWN_IMAGES if len(self.codec_.shape) > 1 else SHOWN_ROWS, 0)
+        return self._sample_with_clusters(
+            SHOWN_IMAGES if len(self.codec_.shape) > 1 else SHOWN_ROWS, 0
+        )
 
     def _fit(
         self,
@@ -204,7 +206,9 @@ class GenerativeModel(Estimator):
 
     def _save_picture(self, real: NDArray[Any], path: Path) -> None:
         try:
-            figure = portray(self.reader_, self.codec_, real, *self.exhibit(), n_panels=1)
+            figure = draw_samples(
+                self.reader_, self.codec_, real, *self._preview_samples(), n_panels=1
+            )
             replace_files({path: to_png(figure)})
         except Exception as error:  # whatever matplotlib or the disk raises, the fit must go on
             warn(f"Could not make {path.name}: {first_line(error)}.", OutputWarning)

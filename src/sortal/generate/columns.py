@@ -138,7 +138,7 @@ class ColumnCodec:
         n_known = is_number.sum(axis=1) + chosen[:, self.options != NUMBER].sum(axis=1)
         return slopes.sum(axis=1) + self.log_unseen * (self.n_columns - n_known)
 
-    def realise(self, outputs: Tensor, generator: torch.Generator | None) -> Tensor:
+    def sample_values(self, outputs: Tensor, generator: torch.Generator | None) -> Tensor:
         """Values from their distribution: drawn, or without a `generator` the likeliest."""
         mean, log_scale, logits = self._distribution(outputs)
         if generator is None:

@@ -15,7 +15,7 @@ from sortal.cluster.clusterer import MAX_CLUSTERS, Clusterer
 from sortal.exceptions import InputError
 from sortal.generate.base import FitContext
 from sortal.generate.codecs import Codec
-from sortal.generate.game import GANConfig, LossWeight, Named, Techniques
+from sortal.generate.game import GANConfig, LossWeight, NamedTensors, Techniques
 from sortal.generate.infogan import InfoGame, InfoGAN
 from sortal.nn.losses.contrastive import nt_xent
 from sortal.nn.losses.information import conditional_entropy, cosine_disagreement
@@ -59,13 +59,13 @@ class ElasticGame(InfoGame):
         noisy = log_prior + gumbel(self.generator, n, self.latents.n_clusters)
         return (noisy / GUMBEL_TEMPERATURE).softmax(dim=1)
 
-    def real_views(self, real: Tensor) -> Named:
+    def real_views(self, real: Tensor) -> NamedTensors:
         views = super().real_views(real)
         if self.techniques.regulariser:
             views["positive"] = self.codec.augment(real, self.generator, 1.0)
         return views
 
-    def critic_terms(self, features: Named, rows: Ints) -> Named:
+    def critic_terms(self, features: NamedTensors, rows: Ints) -> NamedTensors:
         terms, real = super().critic_terms(features, rows), features["real"]
         logits = self.posterior(real)[0]
         if self.techniques.regulariser == 2019:
@@ -80,7 +80,7 @@ class ElasticGame(InfoGame):
             self.shares = logits.detach().softmax(dim=1).mean(dim=0)
         return terms
 
-    def decoder_terms(self, features: Named) -> Named:
+    def decoder_terms(self, features: NamedTensors) -> NamedTensors:
         terms = super().decoder_terms(features)
         if len(self.start):
             terms["prior"] = cross_entropy(self.log_prior, self.shares)

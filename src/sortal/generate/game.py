@@ -18,7 +18,7 @@ from sortal.nn.networks import Dense
 from sortal.nn.stabilisers import MinibatchDiscrimination, add_spectral_norm, remove_spectral_norm
 from sortal.nn.training import Adam, Trainer, Update
 
-Named: TypeAlias = dict[str, Tensor]
+NamedTensors: TypeAlias = dict[str, Tensor]
 #: A constant, or a function of the share of training done.
 LossWeight: TypeAlias = float | Callable[[float], float]
 
@@ -31,7 +31,7 @@ class GANConfig:
 
     latents: Latents
     decoder_sizes: list[int]
-    trunk_sizes: list[int]
+    backbone_sizes: list[int]
     batch_size: int
     steps: tuple[int, int]  # the fewest and the most
     learning_rate: float
@@ -42,7 +42,7 @@ class GANConfig:
 IMAGES = GANConfig(
     Latents(n_noise=62),
     decoder_sizes=[256],
-    trunk_sizes=[256],
+    backbone_sizes=[256],
     batch_size=64,
     steps=(2000, 7000),
     learning_rate=0.002,
@@ -52,7 +52,7 @@ IMAGES = GANConfig(
 ROWS = GANConfig(
     Latents(n_noise=32, n_anchors=1024, code_scale=0.3),
     decoder_sizes=[128, 128, 128],
-    trunk_sizes=[256, 256],
+    backbone_sizes=[256, 256],
     batch_size=256,
     steps=(800, 2500),
     learning_rate=0.001,
@@ -95,7 +95,7 @@ class Game(nn.Module):
         sizes = [config.latents.size, *config.decoder_sizes]
         shape = self.n_items * codec.shape[0], *codec.shape[1:]
         self.decoder = Decoder(sizes, shape, bool(techniques.virtual_batch_norm))
-        self.backbone = Backbone(shape, config.trunk_sizes)
+        self.backbone = Backbone(shape, config.backbone_sizes)
         width, self.head = self.backbone.n_features, nn.Sequential()
         if techniques.minibatch_discrimination:
             self.head.append(layer := MinibatchDiscrimination(width))
@@ -108,7 +108,7 @@ class Game(nn.Module):
             add_spectral_norm(self.backbone)
             add_spectral_norm(self.head[-1])
         self.averages = nn.ModuleList()
-        self.fake: Named = {}
+        self.fake: NamedTensors = {}
 
     def updates(self, learning_rate: float) -> list[Update[Batch]]:
         """The critic's step, then the decoder's. Both use the same fake items, to spare a pass."""
@@ -127,21 +127,21 @@ class Game(nn.Module):
     def decoder_side(self) -> list[nn.Parameter]:
         return list(self.decoder.parameters())
 
-    def critic_step(self, batch: Batch) -> Named:
+    def critic_step(self, batch: Batch) -> NamedTensors:
         rows, real = batch
-        self.fake = self.made_views(len(real))
+        self.fake = self.fake_views(len(real))
         fake = {name: view.detach() for name, view in self.fake.items()}
         features = self.features(self.real_views(real) | fake)
         return self.critic_terms(features, rows) | self._history_terms(0)
 
-    def decoder_step(self, batch: Batch) -> Named:
+    def decoder_step(self, batch: Batch) -> NamedTensors:
         real = {"real": batch[1]} if self.techniques.feature_matching else {}
         terms = self.decoder_terms(self.features(real | self.fake)) | self._history_terms(1)
         if isinstance(self.codec, ColumnCodec) and self.n_items == 1:
-            terms["shares"] = self.codec.share_error(batch[1], self.fake["made"])
+            terms["shares"] = self.codec.share_error(batch[1], self.fake["fake"])
         return terms
 
-    def features(self, views: Named) -> Named:
+    def features(self, views: NamedTensors) -> NamedTensors:
         """Return the features of each view, all from one pass."""
         features = self.backbone(torch.cat(list(views.values())))
         return dict(zip(views, features.split([len(v) for v in views.values()]), strict=True))
@@ -149,22 +149,22 @@ class Game(nn.Module):
     def draw_latents(self, n: int) -> Tensor:
         return self.config.latents.noise(self.generator, n)
 
-    def real_views(self, real: Tensor) -> Named:
+    def real_views(self, real: Tensor) -> NamedTensors:
         return {"real": real}
 
-    def made_views(self, n: int) -> Named:
-        return {"made": self.codec.activate(self.decoder(self.draw_latents(n)), self.generator)}
+    def fake_views(self, n: int) -> NamedTensors:
+        return {"fake": self.codec.activate(self.decoder(self.draw_latents(n)), self.generator)}
 
-    def critic_terms(self, features: Named, rows: Ints) -> Named:
-        real, fake = self.head(features["real"]), self.head(features["made"])
+    def critic_terms(self, features: NamedTensors, rows: Ints) -> NamedTensors:
+        real, fake = self.head(features["real"]), self.head(features["fake"])
         smoothing = self.techniques.label_smoothing
         loss = hinge(real, fake) if smoothing is None else logistic(real, fake, smoothing)
         return {"critic": loss}
 
-    def decoder_terms(self, features: Named) -> Named:
+    def decoder_terms(self, features: NamedTensors) -> NamedTensors:
         if self.techniques.feature_matching:
-            return {"generator": feature_matching(features["real"], features["made"])}
-        fakeness = -self.head(features["made"]).float()
+            return {"generator": feature_matching(features["real"], features["fake"])}
+        fakeness = -self.head(features["fake"]).float()
         is_hinge = self.techniques.label_smoothing is None
         return {"generator": (fakeness if is_hinge else softplus(fakeness)).mean()}
 
@@ -172,7 +172,7 @@ class Game(nn.Module):
         """Leave the networks plain, so that they can be saved."""
         remove_spectral_norm(self)
 
-    def _history_terms(self, player: int) -> Named:
+    def _history_terms(self, player: int) -> NamedTensors:
         return {"history": self.averages[player]()} if self.averages else {}
 
 

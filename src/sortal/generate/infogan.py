@@ -15,15 +15,15 @@ from sortal._utils.parameters import Range
 from sortal._utils.types import Data, Floats, Ints
 from sortal.cluster.clusterer import MAX_CLUSTERS
 from sortal.exceptions import InputError
-from sortal.generate.base import Drawn, FitContext
+from sortal.generate.base import FitContext, Samples
 from sortal.generate.codecs import Codec
-from sortal.generate.game import ROWS, Game, GANConfig, LossWeight, Named, Techniques
+from sortal.generate.game import ROWS, Game, GANConfig, LossWeight, NamedTensors, Techniques
 from sortal.generate.gan import AdversarialModel
-from sortal.nn.generative import Recogniser
+from sortal.nn.generative import RecognitionNetwork
 from sortal.nn.noise import gumbel, uniform
 from sortal.nn.training import Trainer
 from sortal.preprocessing.arrays import require_items
-from sortal.viz.samples import ACROSS, portray
+from sortal.viz.samples import ACROSS, draw_samples
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -56,7 +56,7 @@ class InfoGame(Game):
         super().__init__(codec, config, techniques, trainer)
         self.distortion, self.latents = techniques.distortion, config.latents
         self.sizes = [self.latents.n_clusters, self.latents.n_styles]
-        self.q = Recogniser(codec.shape, config.trunk_sizes, [Q_HIDDEN, sum(self.sizes)])
+        self.q = RecognitionNetwork(codec.shape, config.backbone_sizes, [Q_HIDDEN, sum(self.sizes)])
         self.q.backbone = self.backbone
         trainer.start(self.q.head)
 
@@ -70,24 +70,24 @@ class InfoGame(Game):
         self.styles = uniform(self.generator, n, self.latents.n_styles)
         return self.latents.join(super().draw_latents(n), self.clusters, self.styles)
 
-    def made_views(self, n: int) -> Named:
-        views = super().made_views(n)
+    def fake_views(self, n: int) -> NamedTensors:
+        views = super().fake_views(n)
         if self.distortion:
-            views["augmented"] = self.codec.augment(views["made"], self.generator, self.distortion)
+            views["augmented"] = self.codec.augment(views["fake"], self.generator, self.distortion)
         return views
 
-    def critic_terms(self, features: Named, rows: Ints) -> Named:
+    def critic_terms(self, features: NamedTensors, rows: Ints) -> NamedTensors:
         return super().critic_terms(features, rows) | self._information(features)
 
-    def decoder_terms(self, features: Named) -> Named:
+    def decoder_terms(self, features: NamedTensors) -> NamedTensors:
         return super().decoder_terms(features) | self._information(features)
 
     def posterior(self, features: Tensor) -> list[Tensor]:
         """Return Q's logits of the cluster, and its means of the styles."""
         return list(self.q.head(features).float().split(self.sizes, dim=1))
 
-    def _information(self, features: Named) -> Named:
-        logits, means = self.posterior(features["made"])
+    def _information(self, features: NamedTensors) -> NamedTensors:
+        logits, means = self.posterior(features["fake"])
         if self.distortion:
             logits = self.posterior(features["augmented"])[0]
         return {
@@ -182,7 +182,7 @@ class InfoGAN(AdversarialModel):
         ValueError
             If `n` is below 1, or the items would have over 2³⁰ values in all.
         """
-        items, _ = self.draw(n, random_state, cluster)
+        items, _ = self._sample_with_clusters(n, random_state, cluster)
         return self.reader_.inverse(items)
 
     def traverse(self, style: int, n: int = 10, random_state: Any = 0) -> Any:
@@ -257,7 +257,7 @@ class InfoGAN(AdversarialModel):
         """
         return self._answer(X, lambda chunk: self._logits(chunk).softmax(dim=1).numpy())
 
-    def draw(self, n: int, random_state: Any, cluster: Any = None) -> Drawn:
+    def _sample_with_clusters(self, n: int, random_state: Any, cluster: Any = None) -> Samples:
         generator = self._start_sampling(n, random_state)
         if cluster is None:
             shares = torch.tensor(self.proportions_)
@@ -272,19 +272,19 @@ class InfoGAN(AdversarialModel):
 
         return self._decode(n, latents, generator), clusters.numpy()
 
-    def exhibit(self) -> Drawn:
+    def _preview_samples(self) -> Samples:
         if len(self.codec_.shape) == 1:
-            return super().exhibit()
+            return super()._preview_samples()
         clusters = np.arange(min(self.n_clusters_, SHOWN_CLUSTERS)).repeat(ACROSS)
-        return self.draw(len(clusters), 0, clusters)
+        return self._sample_with_clusters(len(clusters), 0, clusters)
 
-    def portray_style(self, style: int, figure: "Figure | None" = None) -> "Figure":
+    def _draw_traversal(self, style: int, figure: "Figure | None" = None) -> "Figure":
         """Draw `traverse` for images."""
         if len(self.codec_.shape) == 1:
             raise InputError("Only images make a picture. For rows, call traverse.")
         images = self.traverse(style, ACROSS)[: ACROSS * SHOWN_CLUSTERS]
         clusters = np.arange(len(images)) // ACROSS
-        figure = portray(self.reader_, self.codec_, None, images, clusters, figure=figure)
+        figure = draw_samples(self.reader_, self.codec_, None, images, clusters, figure=figure)
         figure.suptitle(f"Style {style}, from −1 to 1")
         return figure
 

@@ -105,6 +105,6 @@ class PixelCodec:
         """What turns a likelihood of values into one of items."""
         return np.zeros(len(items), np.float32)
 
-    def realise(self, outputs: Tensor, generator: torch.Generator | None) -> Tensor:
+    def sample_values(self, outputs: Tensor, generator: torch.Generator | None) -> Tensor:
         """Values from their distribution: the mean, as drawn pixels would be speckled."""
         return (outputs / 2).tanh()

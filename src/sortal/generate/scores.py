@@ -20,7 +20,7 @@ from sortal.generate.base import GenerativeModel
 from sortal.generate.codecs import Batch, Codec, batches
 from sortal.generate.infogan import InfoGAN
 from sortal.metrics import code_scores, frechet_distance
-from sortal.nn.generative import Recogniser
+from sortal.nn.generative import RecognitionNetwork
 from sortal.nn.training import Adam, Trainer, Update, one_cycle
 from sortal.preprocessing.arrays import sample_rows
 
@@ -36,12 +36,14 @@ class ReferenceClassifier:
     """A classifier of real items."""
 
     codec: Codec
-    network: Recogniser
+    network: RecognitionNetwork
 
     @classmethod
     def fit(cls, codec: Codec, items: NDArray[Any], classes: Ints, trainer: Trainer) -> Self:
         """`classes` count from 0."""
-        network = trainer.start(Recogniser(codec.shape, [N_FEATURES], [int(classes.max()) + 1]))
+        network = trainer.start(
+            RecognitionNetwork(codec.shape, [N_FEATURES], [int(classes.max()) + 1])
+        )
 
         def terms(batch: Batch) -> dict[str, Tensor]:
             logits = network(codec.augment(batch[1], trainer.generator, 0.5)).float()
@@ -62,13 +64,16 @@ class ReferenceClassifier:
 
     def score(self, model: GenerativeModel, real: NDArray[Any], classes: Ints) -> dict[str, float]:
         """Score a model's samples against real items, and any clusters by their samples."""
-        fake, shares = model.draw(N_SAMPLES, 0)[0], np.bincount(classes) / len(classes)
+        fake, shares = (
+            model._sample_with_clusters(N_SAMPLES, 0)[0],
+            np.bincount(classes) / len(classes),
+        )
         found = np.bincount(self.classify(fake), minlength=len(shares)) >= N_SAMPLES * shares / 10
         scores = {"Fréchet distance": self.distance(real, fake), "classes found": int(found.sum())}
         if not isinstance(model, InfoGAN):
             return scores
         codes = np.arange(model.n_clusters_).repeat(N_SAMPLES // model.n_clusters_)
-        seen = self.classify(model.draw(len(codes), 0, codes)[0])
+        seen = self.classify(model._sample_with_clusters(len(codes), 0, codes)[0])
         size = max(model.n_clusters_, len(shares))  # one with no partner is matched to a share of 0
         table = np.histogram2d(codes, seen, [np.arange(size + 1)] * 2)[0]
         learned, true = (np.pad(p, (0, size - len(p))) for p in (model.proportions_, shares))

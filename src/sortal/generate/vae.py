@@ -21,7 +21,7 @@ from sortal.generate.base import FitContext, GenerativeModel
 from sortal.generate.codecs import Batch
 from sortal.generate.columns import ColumnCodec
 from sortal.generate.latents import Latents
-from sortal.nn.generative import Decoder, Recogniser
+from sortal.nn.generative import Decoder, RecognitionNetwork
 from sortal.nn.losses.densities import gaussian_log_density, standard_divergence
 from sortal.nn.noise import normal
 from sortal.nn.training import Adam, Update, as_tensor, one_cycle
@@ -209,7 +209,7 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GenerativeModel):
             [math.prod(shape)] if is_dense else shape
             for shape in (codec.shape, codec.likelihood_shape)
         )
-        self.encoder_ = Recogniser(inputs, HIDDEN, [2 * size])
+        self.encoder_ = RecognitionNetwork(inputs, HIDDEN, [2 * size])
         self.latents_, self.decoder_ = Latents(size), Decoder([size, *HIDDEN[::-1]], outputs)
         networks = trainer.start(nn.ModuleList([self.encoder_, self.decoder_]))
 
@@ -236,7 +236,9 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GenerativeModel):
         return self.codec_.log_likelihood(outputs, values)
 
     def _values(self, outputs: Tensor, generator: torch.Generator | None) -> Tensor:
-        return self.codec_.realise(outputs.reshape(-1, *self.codec_.likelihood_shape), generator)
+        return self.codec_.sample_values(
+            outputs.reshape(-1, *self.codec_.likelihood_shape), generator
+        )
 
     def _estimate(self, X: Data, n_draws: int, is_weighted: bool) -> Floats:
         check_is_fitted(self)

@@ -82,7 +82,7 @@ def decode(file: File, side: int) -> Image.Image:
     return image.convert("RGB")
 
 
-def measure(file: File) -> tuple[int, int]:
+def image_size(file: File) -> tuple[int, int]:
     """Return a picture's numbers of pixels and of bytes."""
     with file.open("rb") as stream, warnings.catch_warnings(action="ignore"):
         width, height = Image.open(stream, formats=FORMATS).size

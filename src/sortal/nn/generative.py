@@ -105,7 +105,7 @@ class Backbone(nn.Module):
 
 
 @stored("recognition-network")
-class Recogniser(nn.Module):
+class RecognitionNetwork(nn.Module):
     """A backbone with a head of its own: a VAE's encoder, InfoGAN's Q, or a classifier."""
 
     def __init__(self, shape: Sequence[int], sizes: Sequence[int], head: Sequence[int]) -> None:

@@ -23,7 +23,7 @@ from safetensors.numpy import save
 
 from sortal._utils.types import State
 from sortal.exceptions import InputError, ModelFileError
-from sortal.persistence.format1 import migrate
+from sortal.persistence.migration import migrate
 from sortal.persistence.tags import CLASSES, TAGS
 
 FORMAT_VERSION = 2

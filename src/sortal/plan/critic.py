@@ -13,7 +13,7 @@ from torch.nn.functional import pad
 from sortal._utils.chunks import chunk_size
 from sortal._utils.types import Floats
 from sortal.generate.codecs import Batch
-from sortal.nn.generative import Recogniser
+from sortal.nn.generative import RecognitionNetwork
 from sortal.nn.losses.adversarial import logistic
 from sortal.nn.training import Adam, Trainer, Update, one_cycle, sampler
 from sortal.persistence.tags import stored
@@ -32,7 +32,7 @@ N_NEAR = 12  # moves from a candidate that are scored, in its stage and to the n
 class PairCritic:
     """Tells a real move from two observations that only lie near each other."""
 
-    network: Recogniser
+    network: RecognitionNetwork
     threshold: float  # hardly any real pair scores lower, even one of the longest
 
     @classmethod
@@ -52,7 +52,7 @@ class PairCritic:
         """
         pairs = gan.pairs
         channels, *sides = pairs.codec.shape
-        network = trainer.start(Recogniser([2 * channels, *sides], [128, 128], [128, 1]))
+        network = trainer.start(RecognitionNetwork([2 * channels, *sides], [128, 128], [128, 1]))
         generated = None if sides else gan.sample(N_GENERATED // 2, sampler(0)).flatten(0, 1)
 
         def terms(batch: Batch) -> dict[str, Tensor]:

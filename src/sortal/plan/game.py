@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sortal.generate.game import Game, GANConfig, Named, Techniques
+from sortal.generate.game import Game, GANConfig, NamedTensors, Techniques
 from sortal.generate.latents import Latents
-from sortal.nn.generative import Recogniser
+from sortal.nn.generative import RecognitionNetwork
 from sortal.nn.training import Trainer
 from sortal.plan.generator import PairCodec, recognise
 from sortal.plan.latent_systems import LatentSystem
@@ -17,7 +17,7 @@ from sortal.plan.latent_systems import LatentSystem
 VECTORS = GANConfig(
     Latents(n_noise=8),
     decoder_sizes=[128, 128],
-    trunk_sizes=[128, 128],
+    backbone_sizes=[128, 128],
     batch_size=256,
     steps=(1000, 5000),
     learning_rate=0.002,
@@ -27,7 +27,7 @@ VECTORS = GANConfig(
 FRAMES = replace(
     VECTORS,
     decoder_sizes=[256],
-    trunk_sizes=[256],
+    backbone_sizes=[256],
     steps=(1000, 2500),
     batch_size=128,
     learning_rate=0.001,
@@ -61,27 +61,27 @@ class CausalGame(Game):
         techniques = Techniques(spectral_norm=len(pairs.codec.shape) > 1, label_smoothing=0.0)
         super().__init__(pairs.codec, config, techniques, trainer)
         self.pairs, self.system = pairs, trainer.start(system)
-        sizes = config.trunk_sizes[:1], [128, system.size]
-        self.q = trainer.start(Recogniser(pairs.codec.shape, *sizes))
+        sizes = config.backbone_sizes[:1], [128, system.size]
+        self.q = trainer.start(RecognitionNetwork(pairs.codec.shape, *sizes))
 
     def decoder_side(self) -> list[nn.Parameter]:
         return [*super().decoder_side(), *self.q.parameters(), *self.system.parameters()]
 
-    def real_views(self, real: Tensor) -> Named:
+    def real_views(self, real: Tensor) -> NamedTensors:
         """`real` holds the earlier observations, then the later."""
         self.real = real
         return {"real": self.pairs.join(*real.chunk(2))}
 
-    def made_views(self, n: int) -> Named:
+    def fake_views(self, n: int) -> NamedTensors:
         with torch.autocast(self.generator.device.type, enabled=False):
             self.transitions = self.system.sample(self.generator, n // 2)
         outputs = self.decoder(
             torch.cat([self.draw_latents(n // 2), *self.transitions.states], dim=1)
         )
         self.observations = self.pairs.activate(outputs, self.generator)
-        return {"made": self.pairs.join(*self.observations)}
+        return {"fake": self.pairs.join(*self.observations)}
 
-    def decoder_terms(self, features: Named) -> Named:
+    def decoder_terms(self, features: NamedTensors) -> NamedTensors:
         made, real = recognise(self.q, torch.cat([*self.observations, self.real])).chunk(2)
         with torch.autocast(real.device.type, enabled=False):
             log_q = 2 * self.system.log_q(made, self.transitions.states.flatten(0, 1)).mean()

@@ -15,7 +15,7 @@ from sortal.generate.codecs import Codec
 from sortal.generate.columns import ColumnCodec
 from sortal.generate.pixels import PixelCodec
 from sortal.neighbors.search import closest
-from sortal.nn.generative import Decoder, Recogniser
+from sortal.nn.generative import Decoder, RecognitionNetwork
 from sortal.nn.noise import normal
 from sortal.nn.training import as_tensor
 from sortal.persistence.tags import stored
@@ -74,7 +74,7 @@ class PairGenerator:
 
     pairs: PairCodec
     decoder: Decoder
-    q: Recogniser
+    q: RecognitionNetwork
     system: LatentSystem
 
     @torch.no_grad()
@@ -121,7 +121,7 @@ class PairGenerator:
         return best.numpy()
 
 
-def recognise(network: Recogniser, values: Tensor) -> Tensor:
+def recognise(network: RecognitionNetwork, values: Tensor) -> Tensor:
     """Apply Q or the pair critic. bfloat16 would round a vector across a thin wall."""
     device = values.device.type
     with torch.autocast(device, enabled=values.ndim > 2 and torch.is_autocast_enabled(device)):

@@ -16,10 +16,10 @@ from sortal._utils.types import Data, Floats, Ints
 from sortal.base import CheckpointLike
 from sortal.generate.base import FitContext
 from sortal.generate.codecs import Batch, Codec, batches
-from sortal.generate.game import IMAGES, Game, GANConfig, Named, ParameterAverage, Techniques
+from sortal.generate.game import IMAGES, Game, GANConfig, NamedTensors, ParameterAverage, Techniques
 from sortal.generate.gan import AdversarialModel
 from sortal.generate.latents import Latents
-from sortal.nn.generative import Recogniser
+from sortal.nn.generative import RecognitionNetwork
 from sortal.nn.losses.adversarial import feature_matching, logistic
 from sortal.nn.losses.information import cosine_disagreement, marginal_divergence
 from sortal.nn.networks import Dense
@@ -32,7 +32,7 @@ from sortal.semi_supervised.targets import EncodedLabels, decode_labels
 DENSE = GANConfig(
     Latents(n_noise=64),
     decoder_sizes=[128, 128],
-    trunk_sizes=[512, 256],
+    backbone_sizes=[512, 256],
     batch_size=100,
     steps=(1000, 60_000),
     learning_rate=0.005,
@@ -40,7 +40,7 @@ DENSE = GANConfig(
     betas=(0.5, 0.999),
 )
 CONVOLUTIONAL = replace(
-    DENSE, decoder_sizes=IMAGES.decoder_sizes, trunk_sizes=[256], steps=(1000, 10_000)
+    DENSE, decoder_sizes=IMAGES.decoder_sizes, backbone_sizes=[256], steps=(1000, 10_000)
 )
 NARROW = replace(DENSE, steps=(1000, 6000))  # for rows of few values, which gain nothing from more
 LABELLED = 32  # more in each batch
@@ -79,7 +79,7 @@ class LabelGame(Game):
         if sample.ndim == 2:
             self.projection = PCA.fit(sample, COMPONENTS, trainer.rng)
         shape = self.projection(sample[:1]).shape[1:]
-        self.classifier = Recogniser(shape, config.trunk_sizes, [len(counts)])
+        self.classifier = RecognitionNetwork(shape, config.backbone_sizes, [len(counts)])
         self.backbone, self.head = self.classifier.backbone, self.classifier.head
         trainer.start(self.classifier)
         self.noise = NoisePool(trainer.generator, trainer.rng)
@@ -91,23 +91,23 @@ class LabelGame(Game):
         ]
         self.average = ParameterAverage(list(self.classifier.parameters()), DECAY)
 
-    def critic_step(self, batch: Batch) -> Named:
+    def critic_step(self, batch: Batch) -> NamedTensors:
         normalise_weights(self.backbone)
         self.average.add()
         return super().critic_step(batch)
 
-    def features(self, views: Named) -> Named:
+    def features(self, views: NamedTensors) -> NamedTensors:
         noisy = {k: self.noise.add(self.projection.apply(v), INPUT_NOISE) for k, v in views.items()}
         return super().features(noisy)
 
-    def real_views(self, real: Tensor) -> Named:
+    def real_views(self, real: Tensor) -> NamedTensors:
         self.rows, labelled = next(self.labelled)
         views = {"labelled": labelled, "again": real}
         if real.ndim > 2:
             views = {k: self.codec.augment(v, self.generator, DISTORTION) for k, v in views.items()}
         return {"real": real} | views
 
-    def critic_terms(self, features: Named, rows: Ints) -> Named:
+    def critic_terms(self, features: NamedTensors, rows: Ints) -> NamedTensors:
         self.real_features = features["real"].detach()
         logits = self.head(torch.cat(list(features.values()))).float()
         real, labelled, again, fake = logits.split([len(one) for one in features.values()])
@@ -118,8 +118,8 @@ class LabelGame(Game):
             "agreement": cosine_disagreement(real, again),
         }
 
-    def decoder_step(self, batch: Batch) -> Named:
-        return {"generator": feature_matching(self.real_features, self.features(self.fake)["made"])}
+    def decoder_step(self, batch: Batch) -> NamedTensors:
+        return {"generator": feature_matching(self.real_features, self.features(self.fake)["fake"])}
 
     def finish(self) -> None:
         """Leave the classifier with no noise, and with the average of its weights."""

@@ -11,7 +11,7 @@ import polars as pl
 from sortal._utils.types import Ints
 from sortal.io.outputs import optional
 from sortal.preprocessing.base import PreparedData
-from sortal.preprocessing.encoders.thumbnails import webps
+from sortal.preprocessing.encoders.thumbnails import make_thumbnails
 from sortal.viz.display import DisplayData
 from sortal.viz.previews import SEPARATOR, captions
 from sortal.viz.templates import fill
@@ -49,7 +49,7 @@ def make_previews(prepared: PreparedData, wanted: Ints | None = None) -> list[by
     with optional("the items' previews"):
         display = DisplayData.of(prepared, rows=rows)
         if display.pictures is not None:
-            made = webps(display.pictures, np.arange(len(rows)))
+            made = make_thumbnails(display.pictures, np.arange(len(rows)))
         elif display.columns:
             texts = captions(display.table, rows[:0], budget=2**62).str.strip_chars(SEPARATOR)
             texts = texts.str.replace_all(f"{SEPARATOR}+", " · ")

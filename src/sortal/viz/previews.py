@@ -10,7 +10,7 @@ import polars.selectors as cs
 from numpy.typing import NDArray
 
 from sortal._utils.types import File, Ints
-from sortal.preprocessing.encoders.thumbnails import webps
+from sortal.preprocessing.encoders.thumbnails import make_thumbnails
 
 MAX_FIELDS = 12
 MAX_CHARACTERS = 600  # an item
@@ -34,7 +34,7 @@ def thumbnails(pictures: list[File] | NDArray[Any], rows: Ints, budget: int) -> 
     """Return WebP files in base64 by row, taking `rows` in order until the budget is spent."""
     made: dict[int, str] = {}
     for batch in np.array_split(rows[:MAX_THUMBNAILS], 16):
-        for row, content in zip(batch.tolist(), webps(pictures, batch), strict=True):
+        for row, content in zip(batch.tolist(), make_thumbnails(pictures, batch), strict=True):
             budget -= len(content or b"")
             if budget < 0:
                 return made

@@ -172,7 +172,7 @@ def _node(node: TreeNode) -> dict[str, Any]:
         ],
         "typical": node.typical,
         "borderline": node.borderline,
-        "rivals": node.rivals,
+        "rivals": node.runners_up,
     }
 
 

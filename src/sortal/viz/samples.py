@@ -31,7 +31,7 @@ COLOURS = {"real": "#8a94a3", "generated": "#2f6fd0"}
 HUES = [f"C{one}" for one in range(10) if one != 7]  # grey is for real rows
 
 
-def portray(
+def draw_samples(
     reader: Reader,
     codec: Codec,
     real: Any,

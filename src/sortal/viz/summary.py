@@ -39,7 +39,7 @@ class TreeNode:
     traits: list[Trait]
     typical: Ints
     borderline: Ints
-    rivals: Ints  # for each borderline row, the likeliest leaf outside this node
+    runners_up: Ints  # for each borderline row, the likeliest leaf outside this node
 
 
 @dataclass(frozen=True)
@@ -160,13 +160,13 @@ class ClusterSummary:
         borderline = members[
             borderline[(own[borderline] < 0.9) & ~np.isin(borderline, typical[:3])]
         ]
-        rivals = (probabilities[borderline] * (~is_own & (self.model.leaf_sizes_ > 0))).argmax(
+        runners_up = (probabilities[borderline] * (~is_own & (self.model.leaf_sizes_ > 0))).argmax(
             axis=1
         )
         traits = self._traits.of(leaves)
         typical = members[typical][~np.isin(members[typical], borderline)]
         return TreeNode(
-            len(self._nodes), name_from(traits), traits, rows[typical], rows[borderline], rivals
+            len(self._nodes), name_from(traits), traits, rows[typical], rows[borderline], runners_up
         )
 
     @cached_property

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack, cast
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from sortal._utils.messages import in_command, option
 from sortal._utils.settings import standard_settings
 from sortal._utils.types import Data
 from sortal.exceptions import InputError
-from sortal.generate.base import SHOWN_IMAGES, Drawn, GenerativeModel
+from sortal.generate.base import SHOWN_IMAGES, GenerativeModel, Samples
 from sortal.generate.infogan import InfoGAN
 from sortal.generate.pixels import PixelCodec
 from sortal.generate.scores import score_generator
@@ -20,9 +20,8 @@ from sortal.generate.vae import VAE
 from sortal.io.outputs import array_file
 from sortal.io.tables import to_csv
 from sortal.preprocessing.base import PreparedData
-from sortal.preprocessing.reversible import ReversibleTableReader
 from sortal.viz.latent import LatentPlot
-from sortal.viz.samples import as_bytes, new_figure, portray, to_png
+from sortal.viz.samples import as_bytes, draw_samples, new_figure, to_png
 from sortal.workflows import inputs
 from sortal.workflows.fitting import (
     fit_and_save,
@@ -142,7 +141,7 @@ def generate_file(
     n = n or (N_IMAGES if _makes_images(model) else N_ROWS)
     if _makes_images(model) and n > MAX_IMAGES:
         raise InputError(f"A run writes at most {MAX_IMAGES:,} images. Lower {option('n', '-n')}.")
-    drawn = model.draw(n, random_state, cluster)
+    drawn = model._sample_with_clusters(n, random_state, cluster)
     pictures = {PICTURE: partial(_draw_samples, model, real, drawn, cluster)} | _draw_styles(model)
     if isinstance(model, VAE) and real:
         pictures |= _draw_latents(model, real, known, inputs.input_name(data))
@@ -169,7 +168,7 @@ def _check_cluster(model: GenerativeModel, cluster: int | None) -> None:
 def _sample_files(model: GenerativeModel, items: Any, clusters: Any) -> dict[str, bytes]:
     reader, codec = model.reader_, model.codec_
     files = {ARRAY: array_file(items)} if reader.kind == "array" else {}
-    table = reader.frame(items) if isinstance(reader, ReversibleTableReader) else pl.DataFrame()
+    table = cast(Any, reader).frame(items) if reader.kind == "table" else pl.DataFrame()
     if isinstance(codec, PixelCodec) and _makes_images(model):
         names = [f"{IMAGES}/sample-{number:06}.png" for number in range(len(items))]
         files |= dict(zip(names, map(to_png, as_bytes(codec, items)), strict=True))
@@ -183,15 +182,15 @@ def _sample_files(model: GenerativeModel, items: Any, clusters: Any) -> dict[str
 
 
 def _draw_samples(
-    model: GenerativeModel, real: PreparedData | None, drawn: Drawn, cluster: int | None
+    model: GenerativeModel, real: PreparedData | None, drawn: Samples, cluster: int | None
 ) -> bytes:
     items = None if real is None else real.items
     if _makes_images(model):
         by_cluster = isinstance(model, InfoGAN) and cluster is None  # a row for each
-        drawn = model.exhibit() if by_cluster else (drawn[0][:SHOWN_IMAGES], None)
+        drawn = model._preview_samples() if by_cluster else (drawn[0][:SHOWN_IMAGES], None)
     elif isinstance(model, InfoGAN) and real and (is_own := model.predict(real) == cluster).any():
         items = real.items[is_own]
-    return to_png(portray(model.reader_, model.codec_, items, *drawn))
+    return to_png(draw_samples(model.reader_, model.codec_, items, *drawn))
 
 
 def _draw_styles(model: GenerativeModel) -> dict[str, Callable[[], bytes]]:
@@ -199,7 +198,7 @@ def _draw_styles(model: GenerativeModel) -> dict[str, Callable[[], bytes]]:
         return {}
 
     def draw(style: int) -> bytes:
-        return to_png(model.portray_style(style))
+        return to_png(model._draw_traversal(style))
 
     styles = range(min(model.latents_.n_styles, SHOWN_STYLES))
     return {f"style-{style}.png": partial(draw, style) for style in styles}

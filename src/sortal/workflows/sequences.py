@@ -136,7 +136,7 @@ def forecast_file(
 
     horizons = 1 + np.arange(horizon or min(MOST_AHEAD, 1 + recordings.usual_length // 4))
     forecast: Any
-    if isinstance(codec := model.model_.form, FrameCodec):
+    if isinstance(codec := model.model_.codec, FrameCodec):
         forecast = model.forecast(recordings, horizons, n_samples or SHOWN_FUTURES, random_state)
         contents = {"forecast.npy": array_file(forecast)}
         draw = partial(_picture, draw_strips, recordings, codec.intensities, forecast, horizons)

@@ -25,20 +25,20 @@ from sortal.exceptions import CacheWarning
 
 MAX_ENTRIES = 2_000_000  # about 2 GB; the oldest go first
 SAVE_EVERY = 2  # seconds
-SMALL, MAX_SMALL = 2048, 32  # records, and the segments with fewer that one recipe may have
+SMALL, MAX_SMALL = 2048, 32  # records, and the segments with fewer that one namespace may have
 INDEX = np.dtype([("key", "<u8"), ("size", "<u4")])
-SEGMENT = re.compile(r"\d+-(?P<length>\d+)-\w+\.(?P<recipe>\w+)")  # it starts with the time
+SEGMENT = re.compile(r"\d+-(?P<length>\d+)-\w+\.(?P<namespace>\w+)")  # it starts with the time
 
 #: Rows that the cache lacks → their results, a batch at a time. It may leave rows out.
 Maker = Callable[[list[int]], Iterable[dict[int, bytes]]]
 
 
-def cached(recipe: str, contents: Sequence[bytes], make: Maker) -> list[bytes | None]:
-    """Return a result for each of `contents`, working only on those that `recipe` has not met.
+def cached(namespace: str, contents: Sequence[bytes], make: Maker) -> list[bytes | None]:
+    """Return a result for each of `contents`, working only on those that `namespace` has not met.
 
     Results are stored as they come, so an interrupted run resumes where it stopped.
     """
-    prefix = hashlib.sha256(recipe.encode()).digest()
+    prefix = hashlib.sha256(namespace.encode()).digest()
     hashes = [hashlib.sha256(prefix + content).digest() for content in contents]
     keys = {digest: int.from_bytes(digest[:8]) for digest in hashes}
     store, results = _Store(prefix.hex()[:16]), {}
@@ -67,12 +67,12 @@ def _checksum(digest: bytes, value: bytes) -> bytes:
 
 
 class _Store:
-    """The segments of one recipe. If they cannot be used, the work goes on without them."""
+    """The segments of one namespace. If they cannot be used, the work goes on without them."""
 
-    def __init__(self, recipe: str) -> None:
+    def __init__(self, namespace: str) -> None:
         setting = os.environ.get("SORTAL_CACHE")
         self.folder = Path(setting or user_cache_path("sortal")) / "segments"
-        self.recipe, self.is_off = recipe, setting == "off"
+        self.namespace, self.is_off = namespace, setting == "off"
 
     def get(self, keys: list[int]) -> dict[int, bytes]:
         """Return the newest record of each key that has one."""
@@ -80,7 +80,7 @@ class _Store:
         wanted = np.sort(np.array(keys, np.uint64))
         if keys and not self.is_off:
             with self._guarded():
-                for name, length in self._segments(self.recipe).items():
+                for name, length in self._segments(self.namespace).items():
                     records.update(self._read(name, length, wanted))
         return records
 
@@ -89,7 +89,7 @@ class _Store:
         if self.is_off:
             return
         with self._guarded():
-            small = {name: n for name, n in self._segments(self.recipe).items() if n < SMALL}
+            small = {name: n for name, n in self._segments(self.namespace).items() if n < SMALL}
             merged = small if len(small) >= MAX_SMALL else {}
             old = dict(pair for name, n in merged.items() for pair in self._read(name, n))
             pairs = list((old | records).items())
@@ -101,12 +101,12 @@ class _Store:
                     with suppress(OSError):  # another process has deleted it, or has it open
                         (self.folder / name).unlink()
 
-    def _segments(self, recipe: str | None = None) -> dict[str, int]:
+    def _segments(self, namespace: str | None = None) -> dict[str, int]:
         """Return the name and the number of records of each, oldest first."""
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         names = filter(None, (SEGMENT.fullmatch(file.name) for file in self.folder.iterdir()))
         return dict(
-            sorted((n[0], int(n["length"])) for n in names if recipe in (None, n["recipe"]))
+            sorted((n[0], int(n["length"])) for n in names if namespace in (None, n["namespace"]))
         )
 
     def _read(
@@ -129,7 +129,9 @@ class _Store:
     def _write(self, records: dict[int, bytes]) -> None:
         index = np.array([(key, len(record)) for key, record in records.items()], INDEX)
         prefix = f"{time.time_ns()}-{len(index)}-"
-        handle, _ = tempfile.mkstemp(f".{self.recipe}", prefix, self.folder)  # for its owner only
+        handle, _ = tempfile.mkstemp(
+            f".{self.namespace}", prefix, self.folder
+        )  # for its owner only
         with os.fdopen(handle, "wb") as file:
             file.write(b"".join([index.tobytes(), *records.values()]))
 

@@ -57,8 +57,8 @@ class SentenceEncoder:
         if self.source.name == DEFAULT:
             _warn_if_foreign(starts)
         contents = [text.encode() for text in starts]
-        recipe = f"sentences {self.source} {self.source.digest}"
-        return unpack(cached(recipe, contents, lambda rows: self._embed(starts, rows, runtime)))
+        namespace = f"sentences {self.source} {self.source.digest}"
+        return unpack(cached(namespace, contents, lambda rows: self._embed(starts, rows, runtime)))
 
     def _embed(
         self, texts: list[str], rows: list[int], runtime: Runtime

@@ -15,7 +15,7 @@ from sortal.preprocessing.encoders.cache import cached
 THUMBNAIL = 96  # pixels
 
 
-def webps(pictures: list[File] | NDArray[Any], rows: Ints) -> list[bytes | None]:
+def make_thumbnails(pictures: list[File] | NDArray[Any], rows: Ints) -> list[bytes | None]:
     """Return a thumbnail of each of these rows, or None where a file cannot be read."""
     if isinstance(pictures, np.ndarray):
         sample = pictures[:: 1 + len(pictures) // 100]

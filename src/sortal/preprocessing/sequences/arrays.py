@@ -30,7 +30,7 @@ class SequenceArrayReader(SequenceReader):
         return f"steps of {' × '.join(map(str, self.shape or [1]))} numbers"
 
     @classmethod
-    def read_first(cls, sequences: Any, ends: Any) -> SequenceData:
+    def fit_read(cls, sequences: Any, ends: Any) -> SequenceData:
         """Learn the shape from these sequences, and read them."""
         steps, lengths, arrange = unpack(sequences, ends)
         shape = steps.shape[1:]

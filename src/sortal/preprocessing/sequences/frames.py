@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from sortal.io.dataset import Dataset
-from sortal.io.sequences import holds_frames as holds_frames
 from sortal.persistence.tags import stored
 from sortal.preprocessing.base import Runtime
 from sortal.preprocessing.encoders.images import PixelReader

@@ -15,7 +15,7 @@ from sortal.preprocessing.sequences.tables import SeriesTableReader
 Reader = SequenceReader
 
 
-def read_first(
+def fit_read(
     sequences: Any,
     ends: Any,
     roles: Mapping[str, str] | None,
@@ -35,7 +35,7 @@ def read_first(
     if dataset.kind == "images":
         pixels = PixelReader.like(dataset.items, longest_side)
         return FrameReader(pixels).read_runs(dataset, runtime)
-    return SequenceArrayReader.read_first(dataset.items, dataset.ends)
+    return SequenceArrayReader.fit_read(dataset.items, dataset.ends)
 
 
 def read(sequences: Any, ends: Any, reader: SequenceReader, runtime: Runtime) -> SequenceData:

@@ -12,9 +12,9 @@ from torch import Tensor
 from sortal._utils.chunks import in_chunks
 from sortal._utils.types import Bools, Bytes, Floats, Ints
 from sortal.exceptions import InputError
-from sortal.io.images import measure
+from sortal.io.images import image_size
 from sortal.preprocessing.base import PreparedData
-from sortal.preprocessing.encoders.thumbnails import webps
+from sortal.preprocessing.encoders.thumbnails import make_thumbnails
 from sortal.search.columns import Columns
 from sortal.search.duplicates.groups import Matcher
 from sortal.search.duplicates.vectors import RANK, distances_to_references
@@ -38,8 +38,8 @@ View = Callable[[Tensor, Margins], Tensor]
 def fingerprint(prepared: PreparedData) -> Columns:
     """Each picture in grey, then its mean colour. Quality is by pixels, then by bytes."""
     files = [prepared.dataset.items[row] for row in prepared.kept]
-    small = [_shrink(thumbnail) for thumbnail in webps(files, np.arange(len(files)))]
-    sizes = np.array([measure(file) for file in files])
+    small = [_shrink(thumbnail) for thumbnail in make_thumbnails(files, np.arange(len(files)))]
+    sizes = np.array([image_size(file) for file in files])
     return {
         "fingerprints": np.stack(small),
         "quality": sizes[:, 0] + sizes[:, 1] / (1 + sizes[:, 1]),
