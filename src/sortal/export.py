@@ -59,7 +59,7 @@ def export_onnx(model: Any, path: str | PathLike[str], *, dtype: str | None = No
         Fitted on a dense array, an array of images, or a table of numbers.
     path : str or path
         The file to write.
-    dtype : {"float32", "float64", "uint8"}, optional
+    dtype : {"float32", "float64", "uint8"}, default=None
         The type of the input. The default is float32, unless some column varies only in digits
         that float32 lacks.
 

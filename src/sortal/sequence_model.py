@@ -79,7 +79,7 @@ class SequenceModel(Model):
         sequences : array, list of arrays, table, path or Dataset
             An array `(n_runs, n_times, ...)`, a list of runs, one series `(n_times,)`, a flat array
             with `ends`, a long table, or the path of a table or of folders of frames.
-        y : None
+        y : None, default=None
             Ignored.
         ends : array-like or None, default=None
             For a flat array: a flag on each episode's last step, or the running total of the
@@ -142,7 +142,7 @@ class SequenceModel(Model):
         sequences : array, list of arrays, table, path or Dataset
             An array `(n_runs, n_times, ...)`, a list of runs, one series `(n_times,)`, a flat array
             with `ends`, a long table, or the path of a table or of folders of frames.
-        y : None
+        y : None, default=None
             Ignored.
         ends : array-like or None, default=None
             For a flat array: a flag on each episode's last step, or the running total of the

@@ -63,7 +63,7 @@ def test_levels_are_the_models_cuts_and_examples_their_members(fitted, blobs):
         np.testing.assert_array_equal(level.ids[level.columns[fitted.leaf_labels_]], labels)
         for cluster, node in zip(level.ids, level.nodes, strict=True):
             assert set(labels[np.append(node.typical, node.borderline)]) == {cluster}
-            assert cluster not in level.columns[node.rivals]
+            assert cluster not in level.columns[node.runners_up]
 
 
 @pytest.mark.parametrize("landmarks", [4000, 100])

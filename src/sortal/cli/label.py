@@ -9,8 +9,7 @@ from cyclopts import Parameter
 import sortal
 from sortal._utils.messages import count, printable
 from sortal.cli import printing
-from sortal.cli.options import READING, ROLES, Encoder, Input, Output, Reading, Roles, Truth
-from sortal.preprocessing.columns import Column
+from sortal.cli.options import READING, ROLES, Column, Encoder, Input, Output, Reading, Roles, Truth
 
 METHODS = {
     "spread": "FewLabelClassifier",

@@ -62,15 +62,15 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     Parameters
     ----------
-    n_clusters : int, optional
+    n_clusters : int, default=None
         The number of clusters, from 1 to 1,000. By default it is found from the data.
     scale : bool, default=True
         Whether each column gets its own scale. Turn this off when columns share a unit and their
         relative spreads matter, as with map coordinates or principal components.
-    encoder : str or path, optional
+    encoder : str or path, default=None
         For texts and photos, a model's name on the Hugging Face hub or its folder. "tfidf" and
         "pixels" need no download. By default a small pretrained encoder is used.
-    roles : dict of str to str, optional
+    roles : dict of str to str, default=None
         For a table, the role of any column that should not be guessed: "number", "category",
         "date", "text", "vector", "caption", "id" or "ignore".
     random_state : int, RandomState or None, default=0
@@ -127,12 +127,12 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
             The items: vectors `(n, d)`, images `(n, h, w)` or `(n, h, w, c)`, a table, texts or
             photos.
-        y : None
+        y : None, default=None
             Ignored. It is there for scikit-learn's pipelines.
-        previous : Clusterer, optional
+        previous : Clusterer, default=None
             An earlier fit to items of this kind. Clusters that continue its clusters keep their
             ids, and others get ids that it never used.
-        checkpoint : str or path, optional
+        checkpoint : str or path, default=None
             A file, or a folder of such files, in which the fit keeps its state. After a stop, the
             same call goes on from there.
 

@@ -49,9 +49,9 @@ class IMSAT(ClusterMixin, Estimator):
     augmentation : str, dict of str to float, or None, default="adversarial"
         "adversarial" (VAT), "random" (RPT), "affine" (images only), a dict of these to weights, or
         None. None with `weight_decay` is RIM.
-    prior : array-like of shape (n_clusters,), optional
+    prior : array-like of shape (n_clusters,), default=None
         The expected share of each cluster, in any unit. Uniform by default.
-    tolerance : float, optional
+    tolerance : float, default=None
         A number between 0 and 1 makes the marginal term a constraint, KL(p̄ ‖ q) ≤ tolerance·H(q).
         Only the excess is penalised, and μ doubles until the whole data set meets it.
     information_weight : float, default=0.1
@@ -65,7 +65,7 @@ class IMSAT(ClusterMixin, Estimator):
         The length of a random perturbation, in the same unit.
     hidden_sizes : sequence of int, default=(1200, 1200)
         The widths of the hidden layers. `()` is a linear model.
-    n_steps : int, optional
+    n_steps : int, default=None
         Training steps. The default is 50 passes over the data, and at least 500 steps.
     batch_size : int, default=250
         The items in each step, at least 2.
@@ -73,10 +73,10 @@ class IMSAT(ClusterMixin, Estimator):
         Adam's step size.
     weight_decay : float, default=0.0
         Adam's L2 penalty on the weights.
-    encoder : str or path, optional
+    encoder : str or path, default=None
         For texts and photos, a model's name on the Hugging Face hub or its folder. "tfidf" and
         "pixels" need no download. By default a small pretrained encoder is used.
-    roles : dict of str to str, optional
+    roles : dict of str to str, default=None
         For a table, the role of any column that should not be guessed: "number", "category",
         "date", "text", "vector", "caption", "id" or "ignore".
     random_state : int, RandomState or None, default=0
@@ -131,9 +131,9 @@ class IMSAT(ClusterMixin, Estimator):
         X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
             The items: vectors `(n, d)`, images `(n, h, w)` or `(n, h, w, c)`, a table, texts or
             photos.
-        y : None
+        y : None, default=None
             Ignored. It is there for scikit-learn's pipelines.
-        checkpoint : str or path, optional
+        checkpoint : str or path, default=None
             A file, or a folder of such files, in which the fit keeps its state. After a stop, the
             same call goes on from there.
 

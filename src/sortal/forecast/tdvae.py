@@ -285,7 +285,7 @@ class TDVAE(SequenceModel):
         ----------
         sequences : array, list of arrays, table, path or Dataset
             The runs to score, in any form that `fit` takes.
-        y : None
+        y : None, default=None
             Ignored.
         ends : array-like or None, default=None
             For a flat array: a flag on each episode's last step, or the running total of the

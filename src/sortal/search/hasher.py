@@ -73,19 +73,19 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     augmentation : str, dict of str to float, or None, default="neighbours"
         "neighbours" learns from the neighbour graph. The others train as published: "adversarial",
         "random", "affine" (images only), a dict of these to weights, or None.
-    information_weight : float, optional
+    information_weight : float, default=None
         λ. The default is 1 / (16·n_bits) with "neighbours", and otherwise the published 0.1.
     hidden_sizes : sequence of int, default=(512,)
         The widths of the hidden layers.
-    n_steps : int, optional
+    n_steps : int, default=None
         Training steps. The default depends on the number of items.
     scale : "auto" or bool, default="auto"
         Whether each column of an array gets its own scale. "auto" leaves alone columns whose ranges
         are alike, as in an embedding, so that search is by plain Euclidean distance.
-    encoder : str or path, optional
+    encoder : str or path, default=None
         For texts and photos, a model's name on the Hugging Face hub or its folder. "tfidf" and
         "pixels" need no download. By default a small pretrained encoder is used.
-    roles : dict of str to str, optional
+    roles : dict of str to str, default=None
         For a table, the role of any column that should not be guessed: "number", "category",
         "date", "text", "vector", "caption", "id" or "ignore".
     random_state : int, RandomState or None, default=0
@@ -129,9 +129,9 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
             The items: vectors `(n, d)`, images `(n, h, w)` or `(n, h, w, c)`, a table, texts or
             photos.
-        y : None
+        y : None, default=None
             Ignored. It is there for scikit-learn's pipelines.
-        checkpoint : str or path, optional
+        checkpoint : str or path, default=None
             A file, or a folder of such files, in which the fit keeps its state. After a stop, the
             same call goes on from there.
 
@@ -204,7 +204,7 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
             The items: vectors `(n, d)`, images `(n, h, w)` or `(n, h, w, c)`, a table, texts or
             photos.
-        y : None
+        y : None, default=None
             Ignored. It is there for scikit-learn's pipelines.
 
         Returns

@@ -105,14 +105,14 @@ class Index:
         ----------
         X : array-like, sparse matrix, table, list of texts or photos, path or Dataset
             `n` items. Once the hasher is fitted, they must be of the kind that it learned from.
-        ids : sequence of n ints or strs, optional
+        ids : sequence of n ints or strs, default=None
             Of the type that the first ids had. By default items are numbered on from the last.
             Adding an item again under its id changes nothing.
         replace : bool, default=False
             Whether a new item may take the id of another, which is then removed.
-        previews : sequence of n bytes, optional
+        previews : sequence of n bytes, default=None
             Any bytes to keep with each item, such as a thumbnail.
-        folder : str or path, optional
+        folder : str or path, default=None
             The folder that the index will be saved to. Large additions are then kept there, and
             not in memory.
 
@@ -181,7 +181,7 @@ class Index:
             takes plain texts.
         k : int, default=10
             The number of answers to each query. If there are fewer items, all are returned.
-        shortlist : int, optional
+        shortlist : int, default=None
             The number of items whose features are compared with each query. More finds more of
             the true nearest, and takes longer. The default depends on the size of the index.
 
@@ -226,7 +226,7 @@ class Index:
             The ids of `n` items, which are the queries.
         k : int, default=10
             The number of answers to each query. If there are fewer items, all are returned.
-        shortlist : int, optional
+        shortlist : int, default=None
             The number of items whose features are compared with each query. More finds more of
             the true nearest, and takes longer. The default depends on the size of the index.
 
@@ -260,7 +260,7 @@ class Index:
 
         Parameters
         ----------
-        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset, optional
+        X : array-like, sparse matrix, table, list of texts or photos, path or Dataset, default=None
             New items, of the kind that was indexed.
         tolerance : float, default=1.0
             Scales how different duplicates may be, from 0 for exact copies up to 10.
