@@ -67,6 +67,13 @@ def brief_training(monkeypatch):
     monkeypatch.setattr(training.Trainer, "train", briefly)
 
 
+@pytest.fixture
+def quick_tree(monkeypatch):
+    """Draw one replicate and one noise set, where a test is not about doubtful clusters."""
+    monkeypatch.setattr("sortal.cluster.hierarchy.N_REPLICATES", 1)
+    monkeypatch.setattr("sortal.cluster.levels.NOISE_DRAWS", (1, 1))
+
+
 def results(name="out/labels.csv"):
     return pl.read_csv(Path(name), schema_overrides={"id": pl.String})
 

@@ -18,6 +18,8 @@ from sortal.nn.training import Trainer
 from sortal.preprocessing.encoders import images, texts
 from tests.conftest import draw_shapes, shop, write_sentences
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 #: What a page's commands take to be there already
@@ -80,7 +82,7 @@ def workplace(files, bert, dino, monkeypatch):
     train = Trainer.train
 
     def briefly(trainer, updates, batches, n_steps, label, **options):
-        most = {"Planner": 300, "Learning the clusters": 50}.get(label, 2)
+        most = {"Planner": 300, "Learning the clusters": 20}.get(label, 2)
         train(trainer, updates, batches, min(n_steps, most), label, **options)
 
     monkeypatch.setattr(Trainer, "train", briefly)

@@ -11,6 +11,8 @@ from sklearn.datasets import make_blobs
 from sortal import Clusterer, FewLabelClassifier, export_onnx
 from tests.conftest import draw_shapes, refusal, results, run, small_hasher, small_imsat
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 
 @pytest.fixture(autouse=True)
 def short_fits(monkeypatch):

@@ -22,7 +22,10 @@ from sortal.semi_supervised import distillation
 from tests.conftest import small_hasher, small_imsat
 
 # The checks warn on purpose, and some ask for more clusters than their data can fill.
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [
+    pytest.mark.usefixtures("quick_tree"),
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+]
 
 
 SPARSE_CHECKS = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"]

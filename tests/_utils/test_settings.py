@@ -10,7 +10,10 @@ import torch
 import sortal
 from tests.saved.make import CASES, ROWS, ask
 
-pytestmark = pytest.mark.filterwarnings("ignore::sortal.NoWayWarning")
+pytestmark = [
+    pytest.mark.usefixtures("quick_tree"),
+    pytest.mark.filterwarnings("ignore::sortal.NoWayWarning"),
+]
 
 
 @contextmanager

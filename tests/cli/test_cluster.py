@@ -15,6 +15,8 @@ from sortal.persistence.atomic import replace_files
 from sortal.workflows.cluster import CLUSTERS, LABELS, MODEL, REPORT
 from tests.conftest import refusal, results, run, small_imsat, write_sentences
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 
 @pytest.fixture
 def table(blobs):

@@ -12,6 +12,8 @@ import sortal
 from sortal import VAE, InfoGAN, plot
 from tests.conftest import draw_shapes, refusal, results, run, shop
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 QUICK = "--set n_steps=2 --set batch_size=8"
 
 

@@ -16,6 +16,8 @@ from sortal.io.outputs import MANIFEST
 from sortal.persistence import atomic
 from tests.conftest import draw_shapes, run, small_hasher, small_imsat, stop_after
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 IMAGES, KINDS = draw_shapes(40, (8, 8))
 ROWS, FEW = IMAGES[:, 3] + KINDS[:, None], np.where(np.arange(40) < 9, KINDS, -1)
 

@@ -16,6 +16,8 @@ from sortal.io.dataset import as_dataset
 from sortal.io.keys import item_keys
 from tests.conftest import draw_shapes, refusal, results, run, write_sentences
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 NAMES = np.array(["café", "=two", "<b>3"])
 
 

@@ -10,6 +10,8 @@ import pytest
 import sortal
 from tests.conftest import refusal, results, run, write_sentences
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 TABLE = pl.DataFrame({"x": np.abs(np.arange(40.0) - 20)})
 
 

@@ -13,6 +13,8 @@ from sortal.cluster import images
 from sortal.search import hasher
 from tests.conftest import draw_shapes, refusal, results, run, small_hasher, write_sentences
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 HOSTILE = "<script>alert(1)</script> rocket orbit"
 
 

@@ -11,6 +11,8 @@ import sortal
 from sortal.io import images
 from tests.conftest import draw_shapes, results, run
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 
 @pytest.fixture(scope="module")
 def picture():

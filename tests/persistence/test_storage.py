@@ -15,6 +15,8 @@ from sortal.exceptions import ModelFileError
 from sortal.persistence.storage import FORMAT_VERSION
 from tests.conftest import small_imsat
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 
 @pytest.fixture
 def saved(fitted, tmp_path):
@@ -31,6 +33,7 @@ def rewrite(path, change):
 @pytest.mark.parametrize(
     "form", [np.array, pl.DataFrame, lambda X: sparse.csr_array(np.tile(X, 50))]
 )
+@pytest.mark.usefixtures("brief_training")
 def test_a_model_comes_back_whole(make, blobs, form, tmp_path):
     X = form(blobs[0])
     model = make(3).fit(X)

@@ -73,6 +73,7 @@ def test_few_rows_and_one_more_than_a_batch(make, n):
 
 
 @pytest.mark.parametrize("n", [1, 2, 3, 5, 9])
+@pytest.mark.usefixtures("brief_training")
 def test_few_rows_with_no_number_given(n):
     X = np.random.default_rng(0).normal(size=(n, 3))
     assert Clusterer().fit(X).labels_.tolist() == [0] * n
@@ -119,6 +120,7 @@ def test_narrow_dtypes_do_not_overflow(make, blobs, dtype, factor):
         np.testing.assert_array_equal(model.predict(X.astype(other)), model.labels_)
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_reversed_and_column_major_arrays(make, blobs):
     X = blobs[0].astype(np.float32)
     model = make(3).fit(X[::-1])

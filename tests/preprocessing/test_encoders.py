@@ -23,6 +23,8 @@ from sortal.preprocessing.encoders.pretrained import Pretrained
 from sortal.preprocessing.encoders.texts import DEFAULT, SentenceEncoder
 from tests.conftest import TOPICS, refusal, write_sentences
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 CPU = Runtime(torch.device("cpu"))
 
 

@@ -147,6 +147,7 @@ def test_new_data_is_matched_by_name(make, mixed, blobs):
         model.predict(mixed.with_columns(a=pl.lit("tall")))
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_arrays_and_tables_stand_in_for_each_other(fitted, blobs):
     table = pl.DataFrame(blobs[0])
     np.testing.assert_array_equal(fitted.predict(table), fitted.labels_)

@@ -13,6 +13,8 @@ from sortal.cluster import images
 from sortal.neighbors import ivf
 from tests.conftest import small_hasher, write_sentences
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 
 def index_of(X, ids=None, **arguments):
     return Index(small_hasher(n_steps=5, **arguments)).add(X, ids)

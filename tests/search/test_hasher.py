@@ -53,6 +53,7 @@ def test_a_code_depends_on_nothing_but_its_item(blobs):
 
 
 @pytest.mark.parametrize("form", ["sparse", "table", "texts", "images", "affine"])
+@pytest.mark.usefixtures("brief_training")
 def test_every_kind_of_item_is_coded_and_saved(blobs, form, monkeypatch):
     monkeypatch.setattr(images, "MIN_STEPS", 20)
     X, y = blobs
@@ -71,6 +72,7 @@ def test_every_kind_of_item_is_coded_and_saved(blobs, form, monkeypatch):
 
 
 @pytest.mark.parametrize("n", [1, 2, 5, 129])
+@pytest.mark.usefixtures("brief_training")
 def test_few_items(n):
     assert small_hasher().fit_transform(np.random.default_rng(0).random((n, 3))).shape == (n, 8)
 

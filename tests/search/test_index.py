@@ -15,6 +15,8 @@ from sortal.metrics import neighbour_recall
 from sortal.search import segments, storage
 from tests.conftest import small_hasher
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 
 @pytest.fixture(scope="module")
 def vectors():
@@ -49,6 +51,7 @@ def test_a_longer_shortlist_finds_more(hasher, vectors, layout):
 
 
 @pytest.mark.parametrize("n_bits", [10, 64])
+@pytest.mark.usefixtures("brief_training")
 def test_codes_alone_are_searched_exactly(vectors, n_bits, monkeypatch):
     monkeypatch.setattr(segments, "CODES_AT_ONCE", 150)
     index = Index(small_hasher(n_bits), codes_only=True).add(vectors[:700]).add(vectors[700:760])
@@ -63,6 +66,7 @@ def test_codes_alone_are_searched_exactly(vectors, n_bits, monkeypatch):
 
 
 @pytest.mark.parametrize(("units", "scale"), [(1, "auto"), (1e4, "auto"), (1e4, False)])
+@pytest.mark.usefixtures("brief_training")
 def test_columns_are_scaled_only_if_their_units_differ(units, scale):
     X = np.random.default_rng(0).random((300, 3)) * [1, 2, units]
     ids = Index(small_hasher(scale=scale)).add(X).search(X, 5, shortlist=300)[0]
@@ -94,6 +98,7 @@ def test_similar_leaves_out_the_item_itself(hasher, vectors, layout):
     assert ids.tolist() == index.search(vectors[3:5], 6)[0][:, 1:].tolist()
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_narrow_rows_are_found_exactly_even_after_pickling(layout):
     X = np.random.default_rng(0).normal(1000, 1, size=(900, 2))
     index = Index(small_hasher()).add(X, previews=[b""] * 900)

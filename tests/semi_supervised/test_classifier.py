@@ -79,6 +79,7 @@ def test_images(model, monkeypatch):
 
 @pytest.mark.usefixtures("short_distillation")
 @pytest.mark.parametrize("output", ["pandas", "polars"])
+@pytest.mark.usefixtures("brief_training")
 def test_scikit_learns_output_setting_changes_no_answer(output, blobs):
     X, y = blobs
 

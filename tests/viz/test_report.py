@@ -184,6 +184,7 @@ def test_pictures_on_a_phone(visit, fitted, blobs):
 
 
 @pytest.mark.parametrize("X", [np.ones((1, 2)), np.ones((20, 40)), np.eye(3)])
+@pytest.mark.usefixtures("brief_training")
 def test_the_smallest_reports_open(visit, X):
     sortal.write_report(sortal.Clusterer().fit(X), X, "r.html")
     page = visit("r.html")

@@ -17,6 +17,8 @@ from sortal.preprocessing.arrays import hash_rows
 from sortal.workflows import jobs
 from tests.conftest import draw_shapes, refusal, results, run, small_hasher, write_sentences
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):

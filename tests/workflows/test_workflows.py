@@ -12,6 +12,8 @@ import sortal
 from sortal import Clusterer, FewLabelClassifier, FewLabelRegressor, InputError, OutputWarning
 from tests.conftest import results, small_hasher
 
+pytestmark = pytest.mark.usefixtures("quick_tree")
+
 SIZES = np.repeat([1.0, 9.0], 15) + np.arange(30) / 100
 TABLE = pl.DataFrame(
     {"name": [f"n{row}" for row in range(30)], "size": SIZES, "kind": np.repeat(["a", "b"], 15)}

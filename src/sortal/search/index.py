@@ -52,7 +52,7 @@ class Index:
     ----------
     hasher : Hasher
         The index's own copy.
-    codes_only : bool
+    codes_only : bool, default=False
         Whether the index keeps no features.
 
     Raises
