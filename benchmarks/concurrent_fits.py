@@ -18,7 +18,7 @@ import numpy as np
 X = np.load(sys.argv[1])["X"]
 if sys.argv[2] == "unmonitored":
     import sortal.nn.threads
-    sortal.nn.threads.CROWDED = 2.0
+    sortal.nn.threads.IDLE_LOOKS = 0
 model = sortal.Clusterer()
 start = time.perf_counter()
 model.fit(X)
@@ -48,7 +48,7 @@ def main():
     options = arguments(__doc__).parse_args()
     file = options.data / "suite/pendigits.npz"
     cases = {
-        "A program, alone, never yielding": lambda: fit_seconds(file, 1, "unmonitored"),
+        "A program, alone, with no monitor": lambda: fit_seconds(file, 1, "unmonitored"),
         "A program, alone": lambda: fit_seconds(file, 1),
         "A program, two at once": lambda: fit_seconds(file, 2),
         "The command, alone": lambda: command_seconds(file, 1),

@@ -151,9 +151,9 @@ class Roles(Fitting):
     ignore
         A column to leave out. May be repeated.
     role
-        Overrule a guess. For items: number, category, date, date-dmy, date-mdy, text, vector,
-        caption, id or ignore. For recordings: series, time, date-dmy, date-mdy, value, end or
-        ignore. May be repeated.
+        Overrule a guess. May be repeated.
+        For items: number, category, date, date-dmy, date-mdy, text, vector, caption, id or ignore.
+        For recordings: series, time, date-dmy, date-mdy, value, end or ignore.
     """
 
     ignore: Columns = ()

@@ -37,6 +37,7 @@ def build_parser() -> App:
         default_parameter=Parameter(
             negative=(), allow_repeating=True, json_list=False, json_dict=False, show_default=False
         ),
+        help_format="plaintext",  # Markdown would double the time of --help
         print_error=False,
         exit_on_error=False,
     )

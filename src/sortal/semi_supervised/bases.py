@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import torch
-from sklearn.cluster import KMeans
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils import check_array
@@ -123,6 +122,8 @@ def gaussian_bases(
     items: Items, centres: Any, width: float | None, scale: bool, rng: np.random.Generator
 ) -> list[FixedBasis]:
     """Return a basis for each likely width. A number of `centres` is placed by k-means."""
+    from sklearn.cluster import KMeans  # slow, and only a fit needs it
+
     rows = as_numbers(items)
     scaler = _fit_scaler(rows, scale)
     rows = np.unique(scaler(rows[sample_rows(np.arange(len(rows)), SAMPLE, rng)]), axis=0)

@@ -10,7 +10,6 @@ from typing import Self
 
 import numpy as np
 from scipy import linalg
-from sklearn.linear_model import BayesianRidge
 
 from sortal._utils.types import Floats
 from sortal.persistence.tags import stored
@@ -66,6 +65,8 @@ def _find_precisions(
     design: Floats, targets: Floats, alpha: float | None, beta: float | None
 ) -> tuple[float, float]:
     """Maximise the evidence. scikit-learn's lambda is this α, and its alpha is this β."""
+    from sklearn.linear_model import BayesianRidge  # slow, and only a fit needs it
+
     unit = float(np.square(targets).mean()) or 1.0  # its own priors expect targets of about 1
     pinned: dict[str, float] = {}
     for name, given in [("lambda", alpha), ("alpha", beta)]:

@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import linalg, optimize, sparse
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
 
 from sortal._utils.types import Floats, Ints
 from sortal.cluster.leaves import leaf_adjacency, usual_leaves
@@ -160,6 +159,8 @@ class _Propagator:
 
 def _logistic_proba(points: Floats, codes: Ints, n_classes: int, queries: Floats) -> Floats:
     """Return a logistic regression's probabilities for the `queries`."""
+    from sklearn.linear_model import LogisticRegression  # slow, and only a fit needs it
+
     proba, seen = np.zeros((len(queries), n_classes), np.float32), np.unique(codes)
     if len(seen) == 1:
         proba[:, seen] = 1
