@@ -130,3 +130,16 @@ def test_a_model_of_format_1_finds_an_unnamed_column_under_its_old_name():
 def test_the_columns_of_a_series_are_summarised():
     reader = reader_of({"t": [1, 2, 3], "x": [1.5, 2.5, 0.5]}, sortal.TDVAE)
     assert dict(reader.summary()) == {"time": "t", "value": "x"}
+
+
+def test_full_width_digits_are_digits():
+    assert numbers(reader_of({"x": ["１．５", "２，０００"]}), x=["－３．５"]) == [-3.5]
+    assert numbers(reader_of({"x": ["2024-01-01", "2024-01-02"]}), x=["１９７０/１/２"]) == [1]
+
+
+def test_a_name_may_differ_in_case_and_spacing_unless_that_is_ambiguous():
+    reader = reader_of({"Net pay": [1.5, 2.5]})
+    assert numbers(reader, **{"NET  PAY": [3.5]}) == [3.5]
+    assert numbers(reader, **{"NET PAY": [3.5], "Net pay": [4.5]}) == [4.5]
+    with pytest.raises(InputError, match="no column 'Net pay'"):
+        numbers(reader, **{"NET PAY": [3.5], "net pay": [4.5]})

@@ -197,3 +197,10 @@ def test_a_path_reads_as_its_content():
     assert read(Path("log.npz")).lengths.tolist() == [5, 7]
     with pytest.raises(FileNotFoundError, match=r"absent\.csv"):
         read("absent.csv")
+
+
+def test_one_series_may_be_spelled_in_several_ways_unless_their_times_clash():
+    names = ["Café"] * 9 + ["CAFÉ", "Cafe\u0301", "Ｃafé."] + ["Inn"] * 12
+    table = pl.DataFrame({"series": names, "t": [*range(12)] * 2, "x": np.arange(24.0) ** 2})
+    assert read(table).names.to_list() == ["Café", "Inn"]
+    assert read(table.with_columns(series=pl.Series(["a"] * 12 + ["A"] * 12))).lengths.sum() == 24

@@ -36,8 +36,8 @@ def forecast(
     Parameters
     ----------
     paths
-        [MODEL] INPUT: any saved model, in place of a fit; and a table with a row for each time, a
-        .npy or .npz file, or a folder of frames for each run.
+        [MODEL] INPUT: any saved model, in place of a fit, and the recordings.
+        Those are a table with a row for each time, a .npy or .npz file, or folders of frames.
     output
         The folder for the forecasts, their picture and the model.
     horizon
@@ -83,8 +83,8 @@ def plan(
     Parameters
     ----------
     paths
-        MODEL or INPUT: a saved planner; or a table with a row for each time, a .npy or .npz file,
-        or a folder of frames for each run.
+        MODEL or INPUT: a saved planner, or the recordings.
+        Those are a table with a row for each time, a .npy or .npz file, or folders of frames.
     output
         The folder for the plan, its picture and the model.
     start

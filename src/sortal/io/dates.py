@@ -6,6 +6,7 @@ import polars as pl
 
 from sortal._utils.messages import quoted
 from sortal.exceptions import InputError
+from sortal.io.numbers import half_width
 
 Order: TypeAlias = Literal["dmy", "mdy"]
 
@@ -36,7 +37,7 @@ def parse_dates(cells: pl.Series, order: Order | None) -> pl.Series:
     if cells.dtype.is_temporal():
         unit = pl.Duration("ms") if cells.dtype == pl.Time else pl.Datetime("ms")
         return cells.cast(unit).to_physical() / (1000 * SECONDS_A_DAY)
-    day = cells.str.replace(TIME, "").str.replace(r"^(\d{4}-\d\d)$", "$1-01")
+    day = (cells := half_width(cells)).str.replace(TIME, "").str.replace(r"^(\d{4}-\d\d)$", "$1-01")
     days = _first_fit(day.replace("", "1970-01-01"), FORMATS[order or "dmy"], pl.Date)
     clock, hours, minutes = cells.str.extract_groups(TIME).struct.unnest()
     is_end_of_day = clock.str.contains(r"^24:00(:00)?$").fill_null(False)

@@ -11,6 +11,7 @@ DECORATION = r"[\s'’\p{Sc}%]|^(USD|EUR|GBP|CHF|JPY)|(USD|EUR|GBP|CHF|JPY)$"
 NEGATIVE = r"^[−–](.+)$|^\((.+)\)$|^(.+)-$"
 EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 is a little over one, or over a thousand
 DURATION = r"^(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"  # as in 25:30 or 100:00:05
+FULL_WIDTH = {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%/:()"}
 BOUND = r"^(?:[<>]=?|[≤≥＜＞])"  # as in <0.5, for a value past what an instrument can measure
 UNDETECTED = r"(?i)^(<(l?lo[dq]|m?dl|rl)|b[dq]l|blq|blod)$"  # below a limit that is not given
 
@@ -41,7 +42,7 @@ def parse_numbers(cells: pl.Series, mark: str | None) -> pl.Series:
 
 def find_mark(cells: pl.Series, default: str | None) -> str:
     """Return the decimal mark under which more cells are numbers, or else the `default`."""
-    if not cells.str.contains("," if default == "." else "[.,]").any():
+    if not cells.str.contains("[,，]" if default == "." else "[.,．，]").any():
         return default or "."
     point, comma = read_numbers(cells, "."), read_numbers(cells, ",")
     if point.count() != comma.count():
@@ -60,10 +61,15 @@ def read_numbers(cells: pl.Series, mark: str) -> pl.Series:
     plain = cells.cast(pl.Float64, strict=False)
     if plain.count() == cells.count() and (mark == "." or not cells.str.contains(r"\.").any()):
         return plain
-    bare = cells.str.replace_all(DECORATION, "").str.replace(UNDETECTED, "0")
+    bare = half_width(cells).str.replace_all(DECORATION, "").str.replace(UNDETECTED, "0")
     digits = bare.str.replace(BOUND, "").str.replace(NEGATIVE, "-$1$2$3")
     numbers = _read(digits, mark, "," if mark == "." else ".")
     return numbers.zip_with(~bare.str.contains("^[<≤＜]"), numbers - numbers.abs() / 2)
+
+
+def half_width(cells: pl.Series) -> pl.Series:
+    """Turn full-width digits and signs into plain ones. NFKC would also turn 10² into 102."""
+    return cells.str.replace_many(FULL_WIDTH) if cells.str.contains("[０-９]").any() else cells
 
 
 def read_durations(cells: pl.Series) -> pl.Series:

@@ -1,5 +1,6 @@
 """A table's columns, as a fit found them."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,12 +58,20 @@ class Schema(Reader):
         """Return the features as their roles read them."""
         return parse_columns(table, [c for c in self.columns if c.role in FEATURES])
 
+    def match_names(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Where a column is missing, take the only one whose name differs in case or spacing."""
+        known, aliases = self.roles, defaultdict(list)
+        if missing := known.keys() - table.columns:
+            for name in set(table.columns) - known.keys():
+                aliases[_plain(name or "column_0")].append(name)  # as format 1 named an unnamed one
+        found = {name: aliases[_plain(name)] for name in missing}
+        return table.rename({one[0]: name for name, one in found.items() if len(one) == 1})
+
     def _align(self, dataset: Dataset) -> pl.DataFrame:
         """Give a dataset the fit's column names, where only one match is possible."""
         items, features, texts = dataset.items, self.names(*FEATURES), self.names("text")
         if dataset.kind == "table":
-            if "column_0" in features and "column_0" not in items.columns:
-                items = items.rename({"": "column_0"}, strict=False)  # as format 1 named it
+            items = self.match_names(items)
             if not (given := dataset.text_columns):
                 return items
             require_columns(items, given)
@@ -83,6 +92,10 @@ class Schema(Reader):
                     return pl.DataFrame(array, names, orient="row")
         wanted = listing(map(quoted, features), 10)
         raise InputError(f"The model was fitted on a table. Give it one with {wanted}.")
+
+
+def _plain(name: str) -> str:
+    return "".join(name.casefold().split())
 
 
 def as_matrix(lists: pl.Series, width: int | None) -> Floats:

@@ -62,7 +62,7 @@ class SeriesTableReader(Schema, SequenceReader):
             given = pl.DataFrame({str(name): [str(value)] for name, value in given.items()})
         if not (hasattr(given, "iloc") or is_table(given)):
             return given
-        return self._values(_flat_table(as_sequences(given)))
+        return self._values(self.match_names(_flat_table(as_sequences(given))))
 
     @classmethod
     def fit(cls, dataset: Dataset, roles: Mapping[str, str], takes_switches: bool) -> Self:
@@ -70,7 +70,7 @@ class SeriesTableReader(Schema, SequenceReader):
         return cls(lay_out(_flat_table(dataset), roles, takes_switches), None)
 
     def read_runs(self, dataset: Dataset, runtime: Runtime) -> SequenceData:
-        table = _flat_table(dataset)
+        table = self.match_names(_flat_table(dataset))
         require_columns(table, self.names("series", "time", "date", "value"))
         names, runs = self._series(table)
         times, are_dates = self._times(table, runs)
@@ -120,6 +120,7 @@ class SeriesTableReader(Schema, SequenceReader):
             return [], np.zeros(len(table), np.int64)
         parts = [key.fill_null("") for key in keys]
         joined = pl.select(name=pl.concat_str(parts, separator=" / "))
+        joined = _usual_spellings(joined, table[self.names("time", "date")])
         size = pl.col("name").cast(pl.Float64, strict=False)
         names = joined.unique().sort(size, "name", nulls_last=True)["name"]
         runs = joined["name"].cast(pl.Enum(names)).to_physical().cast(pl.Int64)
@@ -132,6 +133,20 @@ class SeriesTableReader(Schema, SequenceReader):
             return np.sum([times for times, _ in parts], axis=0), parts[0][1]
         counts = pl.DataFrame({"run": runs}).select(pl.int_range(pl.len()).over("run"))
         return counts.to_numpy()[:, 0].astype(np.float64), False
+
+
+def _usual_spellings(names: pl.DataFrame, times: pl.DataFrame) -> pl.DataFrame:
+    """Names that differ only in case, width or a full stop are one series, unless times clash."""
+    name = pl.col("name")
+    plain = name.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    counts = names["name"].value_counts().sort("count", "name", descending=[True, False])
+    spellings = counts.with_columns(usual=name.first().over(plain))
+    if not times.width or spellings["usual"].equals(spellings["name"]):
+        return names
+    merged = names.select(name.replace(spellings["name"], spellings["usual"]))
+    steps = times.hash_rows()
+    before, after = (one.with_columns(step=steps).n_unique() for one in (names, merged))
+    return merged if after == before else names
 
 
 def _flat_table(dataset: Dataset) -> pl.DataFrame:
