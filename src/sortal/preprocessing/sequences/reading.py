@@ -12,8 +12,6 @@ from sortal.preprocessing.sequences.data import SequenceData, SequenceReader
 from sortal.preprocessing.sequences.frames import FrameReader
 from sortal.preprocessing.sequences.tables import SeriesTableReader
 
-Reader = SequenceReader
-
 
 def fit_read(
     sequences: Any,
