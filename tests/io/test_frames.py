@@ -36,7 +36,7 @@ PANDAS = {
         pd.Series([NOON]).dt.tz_convert("Asia/Tokyo"),
         pl.Series([NOON]).dt.convert_time_zone("Asia/Tokyo"),
     ),
-    "offset": (pd.to_datetime(["2024-01-31T17:30+05:30"]), pl.Series([NOON])),
+    "offset": (pd.to_datetime(["2024-01-31T17:30+05:30"]).as_unit("us"), pl.Series([NOON])),
 }
 ARROW = {
     "dictionary": (pa.array(CODES).dictionary_encode(), CATEGORIES),
