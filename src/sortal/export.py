@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from sortal._utils.messages import listing, quoted
+from sortal._utils.settings import standard_settings
 from sortal.cluster.clusterer import Clusterer
 from sortal.exceptions import InputError, MissingDependencyError
 from sortal.persistence.atomic import replace_files
@@ -46,6 +47,7 @@ class _Traced(nn.Module):
         return self.answer(self.scaling.apply(X.double()).float() if self.scaling else X)
 
 
+@standard_settings
 def export_onnx(model: Any, path: str | PathLike[str], *, dtype: str | None = None) -> Any:
     """Write a fitted model as an ONNX file, which gives its answers without torch.
 

@@ -1,6 +1,7 @@
 """The global settings of torch and scikit-learn change no answer, and are left as they were."""
 
 from contextlib import contextmanager
+from inspect import isfunction
 
 import numpy as np
 import pytest
@@ -41,3 +42,11 @@ def test_only_the_user_gets_the_output_that_was_set(fitted, blobs, brief_trainin
         assert sortal.describe(fitted, blobs[0]).equals(expected[0])
         regressor = sortal.FewLabelRegressor().fit(ROWS, ROWS[:, 0])
         np.testing.assert_array_equal(regressor.predict(ROWS), expected[1].predict(ROWS))
+
+
+def test_every_public_function_that_computes_is_shielded():
+    exempt = {"export_file", "read_dataset", "read_table", "share_training"}
+    functions = [getattr(sortal, name) for name in set(sortal.__all__) - exempt]
+    functions += [getattr(sortal.plot, name) for name in sortal.plot.__all__]
+    functions += [sortal.Index.add, sortal.Index.search, sortal.Index.duplicates]
+    assert not [one for one in filter(isfunction, functions) if not hasattr(one, "__wrapped__")]

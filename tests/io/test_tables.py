@@ -11,6 +11,7 @@ import xlsxwriter
 
 from sortal import Clusterer, read_table
 from sortal.io import frames, text
+from sortal.io.tables import to_csv
 from tests.conftest import refusal, results, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:Skipped the", "ignore:Read t")
@@ -151,3 +152,9 @@ def test_limits(capsys):
     assert "reads up to 2 GB" in refusal("cluster huge.csv -o out", capsys)
     Path("wide.csv").write_text("1," * frames.MAX_COLUMNS + "1\n")
     assert "100,001 columns" in refusal("cluster wide.csv -o out", capsys)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["=1+1", "-5", "@a"])])
+def test_text_of_any_type_stays_text_in_a_spreadsheet(dtype):
+    table = pl.DataFrame({"x": pl.Series(["=1+1", "-5", "@a"], dtype=dtype)})
+    assert to_csv(table).decode().split() == ["x", "'=1+1", "-5", "'@a"]

@@ -165,8 +165,8 @@ def _flatten(column: pl.Series) -> list[pl.Series]:
         return [flat for field in fields for flat in _flatten(field)]
     if isinstance(kind, pl.Array):
         return _flatten(column.arr.to_list())
-    if isinstance(kind, pl.List) and kind.inner == pl.String:
-        return [column.list.join(", ")]
+    if isinstance(kind, pl.List) and kind.inner in (pl.String, pl.Categorical, pl.Enum):
+        return [column.cast(pl.List(pl.String)).list.join(", ")]
     if isinstance(kind, pl.Duration):
         return [column.dt.total_microseconds() / 1e6]
     if isinstance(kind, pl.Categorical | pl.Enum) and kind != pl.Categorical():

@@ -91,7 +91,7 @@ def to_csv(table: pl.DataFrame, decimals: int | None = 4, has_heading: bool = Tr
     >>> to_csv(pl.DataFrame({"id": ["=1+1", "0870", "-5.5"]})).decode().split()
     ['id', "'=1+1", '0870', '-5.5']
     """
-    text = cs.string()
+    text = (cs.string() | cs.categorical() | cs.enum()).cast(pl.String)
     is_number = text.str.contains(r"^-\d+([.,]\d+)?$")
     safe = pl.when(is_number).then(text).otherwise(text.str.replace(f"^({FORMULA})", "'$1"))
     lists = cs.list().cast(pl.List(pl.String)).list.join(", ")

@@ -43,11 +43,11 @@ class Column:
             if kind.is_temporal():
                 return parse_dates(cells, None)
             return parse_dates(text := filled(cells), self.order or find_order(text))
-        if self.role == "number" and self.mark == ":" and _is_text(cells):
+        if self.role == "number" and self.mark == ":" and is_text(cells):
             return read_durations(filled(cells))
         if self.role == "number":
             numbers = (
-                read_numbers(filled(cells), self.mark) if _is_text(cells) else cells.cast(float)
+                read_numbers(filled(cells), self.mark) if is_text(cells) else cells.cast(float)
             )
             return numbers.set(~numbers.is_finite().fill_null(True), None)
         if self.role == "category":
@@ -67,7 +67,7 @@ def parse_columns(table: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFram
     require_columns(table, [column.name for column in columns])
     parsed = {column.name: column.parse(table[column.name]) for column in columns}
     for role in ("number", "date"):
-        written = [c for c in columns if c.role == role and _is_text(table[c.name])]
+        written = [c for c in columns if c.role == role and is_text(table[c.name])]
         gappy = [c for c in written if parsed[c.name].has_nulls()]
         if all(parsed[c.name].count() == filled(table[c.name]).count() for c in gappy):
             continue
@@ -105,12 +105,12 @@ def example_cell(cells: pl.Series, chosen: pl.Series) -> str:
     return f"{quoted(cells[row] or '')} in data row {row + 1}"
 
 
-def _is_text(cells: pl.Series) -> bool:
+def is_text(cells: pl.Series) -> bool:
     return isinstance(cells.dtype, pl.String | pl.Categorical | pl.Enum)
 
 
 def _vectors(cells: pl.Series) -> pl.Series:
-    if cells.dtype == pl.String:
+    if is_text(cells):
         cells = filled(cells).str.extract_all(r"[^\[\],\s]+")
     try:
         return cells.cast(pl.List(pl.Float32))

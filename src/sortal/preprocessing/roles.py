@@ -12,7 +12,7 @@ from sortal.io.dates import LOOKS_LIKE, SECONDS_A_DAY, find_order, parse_dates
 from sortal.io.frames import require_columns
 from sortal.io.missing import filled
 from sortal.io.numbers import BOUND, decimal_mark, find_mark, read_durations, read_numbers
-from sortal.preprocessing.columns import Column
+from sortal.preprocessing.columns import Column, is_text
 
 FEATURES = ("number", "date", "category", "text", "vector")
 ROLES = (*FEATURES, "date-dmy", "date-mdy", "caption", "id", "ignore")
@@ -57,8 +57,8 @@ def counts_rows(numbers: pl.Series) -> bool:
 
 def _settle(cells: pl.Series, role: str, why: str, mark: str | None) -> Column:
     """Fix the column's notation: by its own cells, or else by the table's `mark`."""
-    column, is_text = Column(cells.name, role, why, mark=mark or "."), cells.dtype == pl.String
-    if role == "number" and is_text and _are_durations(filled(cells).drop_nulls()):
+    column = Column(cells.name, role, why, mark=mark or ".")
+    if role == "number" and is_text(cells) and _are_durations(filled(cells).drop_nulls()):
         return replace(column, mark=":")
     if role.startswith("date-"):
         return replace(column, role="date", order="dmy" if role == "date-dmy" else "mdy")
@@ -66,7 +66,7 @@ def _settle(cells: pl.Series, role: str, why: str, mark: str | None) -> Column:
         return replace(column, order=find_order(filled(cells)))
     return (
         replace(column, mark=find_mark(filled(cells), mark))
-        if role == "number" and is_text
+        if role == "number" and is_text(cells)
         else column
     )
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from sortal._utils.chunks import slices
 from sortal._utils.messages import count, in_command, option, quoted, warn
+from sortal._utils.settings import shield_methods
 from sortal._utils.types import Data, Floats, Ints, State
 from sortal.exceptions import DuplicateIdError, InputError
 from sortal.io.dataset import as_dataset
@@ -38,6 +39,7 @@ ENOUGH_ITEMS = 1000  # items
 REBUILD = "Make a new index from all the items at once."
 
 
+@shield_methods
 class Index:
     """Find similar items and near-duplicates, from a code and compact features of each.
 

@@ -298,7 +298,9 @@ def _with_items(sheet: pl.DataFrame, prepared: PreparedData, rows: Ints) -> pl.D
     """Add what there is to read of each item."""
     if not (shown := DisplayData.of(prepared).table[:, :MAX_COLUMNS]).width:
         return sheet
-    shown = shown[rows].with_columns(cs.string().str.slice(0, MAX_CHARACTERS))
+    shown = shown[rows].with_columns(
+        cs.string(include_categorical=True).cast(pl.String).str.slice(0, MAX_CHARACTERS)
+    )
     taken = [name for name in shown.columns if name.casefold() in sheet.columns]
     return sheet.hstack(shown.rename({name: f"{name} (input)" for name in taken}))
 
