@@ -17,7 +17,8 @@ lint: .venv/installed
 
 # Without cached bytecode, each process that a test starts would compile torch again.
 pytest: .venv/installed
-	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 \
+		--dist loadfile --no-loadscope-reorder
 
 # The tests, on the lowest version of each dependency that pyproject.toml allows. Not part of CI.
 test-oldest: .venv/installed

@@ -68,10 +68,16 @@ def brief_training(monkeypatch):
 
 
 @pytest.fixture
-def quick_tree(monkeypatch):
+def quick_tree(monkeypatch, quick_head):
     """Draw one replicate and one noise set, where a test is not about doubtful clusters."""
     monkeypatch.setattr("sortal.cluster.hierarchy.N_REPLICATES", 1)
     monkeypatch.setattr("sortal.cluster.levels.NOISE_DRAWS", (1, 1))
+
+
+@pytest.fixture
+def quick_head(monkeypatch):
+    """Clear clusters need a third of the head's steps. tests/cluster runs the defaults."""
+    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 80)
 
 
 def results(name="out/labels.csv"):

@@ -14,6 +14,8 @@ import sortal
 from sortal import GAN, VAE, ElasticInfoGAN, InfoGAN
 from tests.conftest import draw_shapes, stop_after
 
+pytestmark = pytest.mark.usefixtures("quick_head")
+
 EVERYTHING = {
     "spectral_norm": True,
     "minibatch_discrimination": True,

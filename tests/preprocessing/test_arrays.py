@@ -17,6 +17,8 @@ from sortal import Clusterer
 from sortal.metrics import clustering_accuracy
 from tests.conftest import small_imsat
 
+pytestmark = pytest.mark.usefixtures("quick_head")
+
 
 def test_a_row_copied_100_times_changes_nothing(make, blobs):
     X, _ = blobs

@@ -16,6 +16,8 @@ from sortal.metrics import clustering_accuracy
 from sortal.preprocessing.roles import choose_roles
 from tests.conftest import write_sentences
 
+pytestmark = pytest.mark.usefixtures("quick_head")
+
 N = 700
 RNG = np.random.default_rng(0)
 

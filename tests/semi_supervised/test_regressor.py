@@ -14,6 +14,8 @@ import sortal
 from sortal import FewLabelRegressor
 from sortal.datasets import noisy_sine
 
+pytestmark = pytest.mark.usefixtures("quick_head")
+
 X, Y = noisy_sine(30)
 NEW = np.linspace(-0.2, 1.2, 9)[:, None]
 CENTRES = np.linspace(0, 1, 4)

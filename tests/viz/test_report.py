@@ -15,7 +15,10 @@ from tests.conftest import draw_shapes, results, run, write_sentences
 CHROMIUM = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
 )
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on the PATH")
+pytestmark = [
+    pytest.mark.usefixtures("quick_head"),
+    pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on the PATH"),
+]
 
 MARKUP = '</script><img src=x onerror="document.title=1"><script>document.title=1</script>'
 ODD_IDS = ["0870", "=1+1", MARKUP, 'café 😀 "a", [b]']

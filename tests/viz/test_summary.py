@@ -16,6 +16,8 @@ from sortal.viz.summary import ClusterSummary
 from sortal.viz.traits import Traits
 from tests.conftest import TOPICS, draw_shapes, write_sentences
 
+pytestmark = pytest.mark.usefixtures("quick_head")
+
 mpl.use("agg")
 
 
