@@ -33,7 +33,7 @@ PANDAS = {
         pl.Series([date(2024, 1, 31)]).cast(pl.Datetime("ms")),
     ),
     "zone": (
-        pd.Series([NOON]).dt.tz_convert("Asia/Tokyo"),
+        pd.Series([NOON]).dt.tz_convert("Asia/Tokyo").dt.as_unit("us"),
         pl.Series([NOON]).dt.convert_time_zone("Asia/Tokyo"),
     ),
     "offset": (pd.to_datetime(["2024-01-31T17:30+05:30"]).as_unit("us"), pl.Series([NOON])),
