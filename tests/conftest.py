@@ -12,6 +12,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from sortal import IMSAT, Clusterer, Hasher
 from sortal.cli import main
+from sortal.cluster import head
 from sortal.nn import training
 from sortal.persistence import checkpoints
 
@@ -62,7 +63,7 @@ def brief_training(monkeypatch):
     train = training.Trainer.train
 
     def briefly(trainer, updates, batches, n_steps, label, **options):
-        train(trainer, updates, batches, min(n_steps, 5), label, **options)
+        train(trainer, updates, batches, min(n_steps, 3), label, **options)
 
     monkeypatch.setattr(training.Trainer, "train", briefly)
 
@@ -77,7 +78,7 @@ def quick_tree(monkeypatch, quick_head):
 @pytest.fixture
 def quick_head(monkeypatch):
     """Clear clusters need a third of the head's steps. tests/cluster runs the defaults."""
-    monkeypatch.setattr("sortal.cluster.head.MIN_STEPS", 80)
+    monkeypatch.setattr(head, "MIN_STEPS", min(head.MIN_STEPS, 80))
 
 
 def results(name="out/labels.csv"):

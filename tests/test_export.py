@@ -67,6 +67,8 @@ def check(model, X):
 def test_onnxruntime_gives_the_same_answers(data, n_fitted, n, kind):
     X, y = data(n)
     names = [f"class {one}" if row < 30 else None for row, one in enumerate(y[:n_fitted])]
+    if data is pictures:  # classes may also be numbers
+        names = np.where(np.arange(n_fitted) < 30, 10 * y[:n_fitted], -1)
     model = {
         "clusterer": Clusterer(9),
         "classifier": FewLabelClassifier(),
@@ -83,7 +85,6 @@ def test_other_settings(blobs):
     facts = check(refitted, X).get_modelmeta().custom_metadata_map["sortal"]
     assert json.loads(facts)["order"] == refitted.clusters_.tolist()
     check(small_hasher(10, augmentation="adversarial").fit(X), X)
-    check(FewLabelClassifier().fit(X, np.where(np.arange(300) < 20, 10 * y, -1)), X)
 
 
 def test_the_command_exports_a_table_of_numbers_in_the_precision_that_it_needs(blobs, capsys):

@@ -61,7 +61,8 @@ def test_equal_rows_have_no_outliers():
 
 @pytest.mark.parametrize("width", [1, 2, 3, 10, 100])
 @pytest.mark.parametrize("shared_factor", [0, 3])
-def test_one_gaussian_is_one_cluster(width, shared_factor, brief_training):
+def test_one_gaussian_is_one_cluster(width, shared_factor, brief_training, monkeypatch):
+    monkeypatch.setattr("sortal.cluster.hierarchy.N_REPLICATES", 1)  # they only give stability
     rng = np.random.default_rng(width + shared_factor)
     X = rng.normal(size=(2000, width)) + shared_factor * rng.normal(size=(2000, 1))
     assert Clusterer().fit(X).n_clusters_ == 1

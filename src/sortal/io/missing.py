@@ -13,6 +13,9 @@ def filled(cells: pl.Series, *, keep_none: bool = False) -> pl.Series:
     >>> filled(pl.Series([" a ", "N/A", "None", "#DIV/0!"])).to_list()
     ['a', None, None, None]
     """
-    text = cells.cast(pl.String).str.strip_chars()
+    text = cells.cast(pl.String)
+    if text.cast(pl.Float64, strict=False).is_finite().sum() == text.count():
+        return text  # plain numbers need no search
+    text = text.str.strip_chars()
     pattern = f"(?i)^({MISSING}{'' if keep_none else '|none'})$"
     return text.set(text.str.contains(pattern).fill_null(False), None)

@@ -68,7 +68,7 @@ def parse_columns(table: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFram
     parsed = {column.name: column.parse(table[column.name]) for column in columns}
     for role in ("number", "date"):
         written = [c for c in columns if c.role == role and is_text(table[c.name])]
-        gappy = [c for c in written if parsed[c.name].has_nulls()]
+        gappy = [c for c in written if parsed[c.name].null_count() > table[c.name].null_count()]
         if all(parsed[c.name].count() == filled(table[c.name]).count() for c in gappy):
             continue
         others = {c.name: c.other_notation.parse(table[c.name]) for c in written}

@@ -58,17 +58,14 @@ def counts_rows(numbers: pl.Series) -> bool:
 def _settle(cells: pl.Series, role: str, why: str, mark: str | None) -> Column:
     """Fix the column's notation: by its own cells, or else by the table's `mark`."""
     column = Column(cells.name, role, why, mark=mark or ".")
-    if role == "number" and is_text(cells) and _are_durations(filled(cells).drop_nulls()):
-        return replace(column, mark=":")
     if role.startswith("date-"):
         return replace(column, role="date", order="dmy" if role == "date-dmy" else "mdy")
     if role == "date" and not cells.dtype.is_temporal():
         return replace(column, order=find_order(filled(cells)))
-    return (
-        replace(column, mark=find_mark(filled(cells), mark))
-        if role == "number" and is_text(cells)
-        else column
-    )
+    if role == "number" and is_text(cells):
+        values = filled(cells).drop_nulls()
+        return replace(column, mark=":" if _are_durations(values) else find_mark(values, mark))
+    return column
 
 
 def _guess(cells: pl.Series, mark: str | None) -> tuple[str, str]:
@@ -96,12 +93,12 @@ def _guess(cells: pl.Series, mark: str | None) -> tuple[str, str]:
 
 
 def _guess_written(values: pl.Series, n_distinct: int, mark: str | None) -> tuple[str, str]:
-    if values.head(100).str.contains(NUMBER_LIST).all():
+    if values[0].startswith("[") and values.head(100).str.contains(NUMBER_LIST).all():
         return "vector", ""
     if _are_durations(values):
         return "number", ""
     numbers = read_numbers(values, mark or ".")
-    if numbers.has_nulls():
+    if numbers.has_nulls() and values.str.contains(r"\d[.,]\d").any():
         numbers = numbers.fill_null(read_numbers(values, "." if mark == "," else ","))
     # Bounds alone, such as <18 and >65, name ranges. Fractions are measurements, and not codes.
     exact, numbers = numbers.filter(~values.str.contains(BOUND)).drop_nulls(), numbers.drop_nulls()
@@ -127,7 +124,7 @@ def _guess_written(values: pl.Series, n_distinct: int, mark: str | None) -> tupl
 
 def _are_durations(values: pl.Series) -> bool:
     """Whether cells look like times of day, but for some that pass 24 hours or are negative."""
-    if not values.head(100).str.contains(":", literal=True).any():
+    if not any(":" in value for value in values.head(20)):
         return False
     seconds = read_durations(values).drop_nulls()
     return len(seconds) >= MOSTLY * len(values) and not seconds.is_between(0, SECONDS_A_DAY).all()

@@ -116,9 +116,10 @@ def as_matrix(lists: pl.Series, width: int | None) -> Floats:
 def check_cells(table: pl.DataFrame, numbers: pl.DataFrame) -> None:
     """Name the cells of `table` that are filled, but could not be read as `numbers`."""
     for column in numbers:
-        if not column.has_nulls() or table[column.name].dtype.is_numeric():
+        given = table[column.name]
+        if column.null_count() <= given.null_count() or given.dtype.is_numeric():
             continue
-        cells = filled(table[column.name])
+        cells = filled(given)
         if n_unread := int((is_unread := column.is_null() & cells.is_not_null()).sum()):
             name, place = quoted(column.name), example_cell(cells, is_unread)
             if n_unread > max(2, cells.count() / 2) or n_unread == cells.count():
