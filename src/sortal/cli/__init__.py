@@ -6,6 +6,7 @@ No module here imports anything slow as it loads, so that `--help` is instant.
 import gc
 import io
 import logging
+import os
 import signal
 import sys
 import warnings
@@ -60,6 +61,8 @@ def main(
 def console() -> None:
     """Be the program itself. A request to end it, as from a scheduler, then acts as Ctrl-C."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # NumPy's idle threads would spin on the cores that torch's need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Looking for cycles among the objects of torch and scikit-learn, as they load and again at the
     # end, would take 40% of a short run.
     gc.disable()
