@@ -82,6 +82,13 @@ def test_pandas_gives_pandas_and_written_cells_give_typed_ones():
     assert set(GAN(n_steps=1).fit(pl.DataFrame(written)).sample(20)["ok"]) == {"Yes"}
 
 
+def test_pandas_gets_its_own_types_and_time_zone_back():
+    table = shop(50).to_pandas()
+    samples = VAE(n_steps=1).fit(table).sample(50, random_state=0)
+    assert samples.dtypes.to_dict() == table.dtypes.to_dict()
+    assert samples["seen"].between(table["seen"].min().floor("s"), table["seen"].max()).all()
+
+
 @pytest.mark.parametrize("n_days", [3, 200], ids=["bars", "histogram"])
 @pytest.mark.parametrize("far", [date.max, date.min])
 def test_dates_at_the_ends_of_the_calendar_are_drawn(far, n_days):

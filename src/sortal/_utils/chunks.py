@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from sortal._utils.types import Ints
+
 MAX_ROWS, MAX_VALUES = 2**14, 2**22  # in a chunk, by default
 
 
@@ -34,3 +36,8 @@ def in_chunks(rows: Any, size: int | None = None) -> Iterator[Any]:
     """Yield an array, a sparse matrix or a frame a few rows at a time."""
     width = math.prod(rows.shape[1:]) if isinstance(rows, np.ndarray) else 1
     return (rows[span] for span in slices(rows.shape[0], size or chunk_size(width)))
+
+
+def evenly_spaced(n: int, most: int) -> Ints:
+    """Return at most so many of `n` indices, the first and the last among them."""
+    return np.unique(np.linspace(0, n - 1, most).round().astype(int))

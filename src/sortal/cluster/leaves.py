@@ -80,9 +80,7 @@ def _nearest_centre(points: Floats, n_centres: int, rng: np.random.Generator) ->
 
 def _split_by_component(graph: Graph, labels: Ints) -> Ints:
     """Split leaves that span components of the graph. k-means seldom notices a small component."""
-    _, components = connected_components(
-        graph.adjacency, connection="strong"
-    )  # no transpose needed
+    _, components = connected_components(graph.adjacency, connection="strong")  # needs no transpose
     by_size = number_by_size(components)
     return _renumber(labels * MAX_COMPONENTS + np.where(by_size < MAX_COMPONENTS, by_size, 0))
 

@@ -78,9 +78,7 @@ class Share:
 
 
 _is_enabled: ContextVar[bool | None] = ContextVar("is_enabled", default=None)
-_group: ContextVar[WorkerGroup | None] = ContextVar(
-    "group", default=None
-)  # while terms are computed
+_group: ContextVar[WorkerGroup | None] = ContextVar("group", default=None)  # while a loss is made
 _share: ContextVar[Share | None] = ContextVar("share", default=None)  # within a divided network
 
 

@@ -14,15 +14,15 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from sortal._utils.messages import first_line, warn
 from sortal._utils.parameters import Count, Positive, Range
 from sortal._utils.types import Data, Ints
 from sortal.base import MAX_SIDE, CheckpointLike, Estimator, map_chunks
 from sortal.distributed.torchrun import is_first
-from sortal.exceptions import InputError, OutputWarning
+from sortal.exceptions import InputError
 from sortal.generate.codecs import Batch, Codec, batches, fit_codec
 from sortal.generate.latents import Latents
 from sortal.io.dataset import Dataset
+from sortal.io.outputs import optional
 from sortal.nn.generative import Decoder
 from sortal.nn.training import Trainer, Update, sampler
 from sortal.persistence.atomic import replace_files
@@ -205,13 +205,10 @@ class GenerativeModel(Estimator):
         self.decoder_.debias_statistics(n_steps)
 
     def _save_picture(self, real: NDArray[Any], path: Path) -> None:
-        try:
-            figure = draw_samples(
-                self.reader_, self.codec_, real, *self._preview_samples(), n_panels=1
-            )
+        with optional(path.name):
+            samples = self._preview_samples()
+            figure = draw_samples(self.reader_, self.codec_, real, *samples, n_panels=1)
             replace_files({path: to_png(figure)})
-        except Exception as error:  # whatever matplotlib or the disk raises, the fit must go on
-            warn(f"Could not make {path.name}: {first_line(error)}.", OutputWarning)
 
     def _fit_reader(
         self, dataset: Dataset, rng: np.random.Generator, runtime: Runtime

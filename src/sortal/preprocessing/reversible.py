@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -128,9 +127,8 @@ class ReversibleTableReader(Schema):
     def inverse(self, numbers: NDArray[Any]) -> Any:
         """As `frame`, in the kind of table that the fit was given."""
         frame = self.frame(numbers)
-        if self.library == "pandas":  # by way of lists, as `to_pandas` needs pyarrow
-            columns = {c.name: c.to_list() if _is_object(c) else c.to_numpy() for c in frame}
-            return import_module("pandas").DataFrame(columns)
+        if self.library == "pandas":
+            return frame.to_pandas()
         return frame.to_arrow() if self.library == "pyarrow" else frame
 
     @property
@@ -155,7 +153,3 @@ def _spell(given: pl.Series, parsed: pl.Series) -> tuple[list[str | None], list[
     counts = pairs.group_by("level", "spelling").len().sort(-pl.col("len").cast(int), "spelling")
     firsts = counts.unique("level", keep="first", maintain_order=True)
     return firsts["level"].to_list(), firsts["spelling"].to_list()
-
-
-def _is_object(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.List, pl.Time)

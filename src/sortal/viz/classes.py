@@ -1,8 +1,8 @@
 """The page on which a user checks the labels that were spread."""
 
-import numpy as np
 import polars as pl
 
+from sortal._utils.chunks import evenly_spaced
 from sortal.preprocessing.base import PreparedData
 from sortal.viz.gallery import MAX_ROWS, Card, Row, make_previews, render_gallery
 
@@ -15,7 +15,7 @@ def render_classes(name: str, table: pl.DataFrame, prepared: PreparedData) -> by
     table = table.with_columns(row=prepared.kept)
     if "value" in table.columns:
         summary = "Items from the lowest value to the highest, each with its standard deviation."
-        shown = _evenly(table.sort("value"), SHOWN_NUMBERS)
+        shown = table.sort("value")[evenly_spaced(len(table), SHOWN_NUMBERS)]
         rounded = zip(shown["value"].round_sig_figs(4), shown["std"].round_sig_figs(2), strict=True)
         notes = [f"{value:,.12g} ± {std:,.12g}" for value, std in rounded]
         groups = {"": shown.with_columns(note=pl.Series(notes))}
@@ -41,8 +41,4 @@ def _by_class(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
     groups = {f"{part['label'][0]} ({len(part):,})": part for part in parts}
     if "unfamiliar" in table.columns and len(strange := table.filter("unfamiliar")):
         groups[f"Like no labelled class: {len(strange):,}"] = strange
-    return {title: _evenly(part, SHOWN) for title, part in groups.items()}
-
-
-def _evenly(table: pl.DataFrame, n: int) -> pl.DataFrame:
-    return table[np.unique(np.linspace(0, len(table) - 1, n).round().astype(np.int64))]
+    return {title: part[evenly_spaced(len(part), SHOWN)] for title, part in groups.items()}

@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from sortal._utils.chunks import evenly_spaced
 from sortal._utils.messages import drawable
 from sortal._utils.types import Bytes, Ints
 from sortal.generate.pixels import PixelCodec
 from sortal.preprocessing.sequences.data import SequenceData
-from sortal.viz.samples import COLOURS, as_bytes
+from sortal.viz.samples import COLOURS, YEARS, as_bytes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 MAX_PANELS = 12
 HISTORY, MIN_HISTORY = 4, 60  # horizons of the past in a fan chart, and the fewest steps
 SHOWN_RUNS, SHOWN_FUTURES, SHOWN_PAST, SHOWN_AHEAD = 3, 3, 4, 10  # in a strip
-YEARS = 1000, 9000  # matplotlib's dates end at years 1 and 9999, and an axis has margins
 
 
 def draw_fans(figure: "Figure", recordings: SequenceData, table: pl.DataFrame) -> "Figure":
@@ -82,11 +82,6 @@ def draw_frames(figure: "Figure", images: Bytes, cells: Any, inches: float) -> "
     ax.set(xticks=[], yticks=[], frame_on=False, aspect=cell[0] / cell[1])
     ax.tick_params(length=0)
     return ax
-
-
-def evenly_spaced(n: int, most: int) -> Ints:
-    """Return at most so many of `n` indices, the first and the last among them."""
-    return np.unique(np.linspace(0, n - 1, most).round().astype(int))
 
 
 def _draw_fan(

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sortal._utils.chunks import evenly_spaced
 from sortal._utils.messages import count, drawable
 from sortal._utils.types import Bytes, Floats
 from sortal.generate.pixels import PixelCodec
 from sortal.plan.base import BasePlanner
 from sortal.preprocessing.scaling import Scaler
-from sortal.viz.forecasts import draw_frames, evenly_spaced
+from sortal.viz.forecasts import draw_frames
 from sortal.viz.samples import COLOURS, as_bytes, principal_components
 
 if TYPE_CHECKING:

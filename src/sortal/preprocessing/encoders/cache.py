@@ -129,9 +129,7 @@ class _Store:
     def _write(self, records: dict[int, bytes]) -> None:
         index = np.array([(key, len(record)) for key, record in records.items()], INDEX)
         prefix = f"{time.time_ns()}-{len(index)}-"
-        handle, _ = tempfile.mkstemp(
-            f".{self.namespace}", prefix, self.folder
-        )  # for its owner only
+        handle, _ = tempfile.mkstemp(f".{self.namespace}", prefix, self.folder)  # for its owner
         with os.fdopen(handle, "wb") as file:
             file.write(b"".join([index.tobytes(), *records.values()]))
 
