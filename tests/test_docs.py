@@ -16,7 +16,7 @@ from sortal.cli import main
 from sortal.cli.parser import build_parser
 from sortal.nn.training import Trainer
 from sortal.preprocessing.encoders import images, texts
-from tests.conftest import draw_shapes, shop, write_sentences
+from tests.helpers import draw_shapes, shop, write_sentences
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.datasets import make_blobs
 
 from sortal import Clusterer, FewLabelClassifier, export_onnx
-from tests.conftest import draw_shapes, refusal, results, run, small_hasher, small_imsat
+from tests.helpers import draw_shapes, refusal, results, run, small_hasher, small_imsat
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

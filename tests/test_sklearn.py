@@ -19,7 +19,7 @@ from sortal import (
 )
 from sortal.cluster import head
 from sortal.semi_supervised import distillation
-from tests.conftest import small_hasher, small_imsat
+from tests.helpers import small_hasher, small_imsat
 
 # The checks warn on purpose, and some ask for more clusters than their data can fill.
 pytestmark = [

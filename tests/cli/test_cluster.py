@@ -13,7 +13,7 @@ from sortal.cluster.head import MIN_STEPS
 from sortal.metrics import clustering_accuracy
 from sortal.persistence.atomic import replace_files
 from sortal.workflows.cluster import CLUSTERS, LABELS, MODEL, REPORT
-from tests.conftest import refusal, results, run, small_imsat, write_sentences
+from tests.helpers import refusal, results, run, small_imsat, write_sentences
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 import sortal
 from sortal import VAE, InfoGAN, plot
-from tests.conftest import draw_shapes, refusal, results, run, shop
+from tests.helpers import draw_shapes, refusal, results, run, shop
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

@@ -14,7 +14,7 @@ from sortal import Clusterer, FewLabelClassifier
 from sortal.cli import main
 from sortal.io.outputs import MANIFEST
 from sortal.persistence import atomic
-from tests.conftest import draw_shapes, run, small_hasher, small_imsat, stop_after
+from tests.helpers import draw_shapes, run, small_hasher, small_imsat, stop_after
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

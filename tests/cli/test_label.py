@@ -14,7 +14,7 @@ from scipy import sparse
 from sortal import SemiSupervisedGAN, read_table
 from sortal.io.dataset import as_dataset
 from sortal.io.keys import item_keys
-from tests.conftest import draw_shapes, refusal, results, run, write_sentences
+from tests.helpers import draw_shapes, refusal, results, run, write_sentences
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

@@ -13,7 +13,7 @@ import sortal
 from sortal.cli import main
 from sortal.cli.options import Reading, Roles
 from sortal.cli.parser import COMMANDS, build_parser
-from tests.conftest import results
+from tests.helpers import results
 
 
 def parsed(line):

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import sortal
-from tests.conftest import refusal, results, run, write_sentences
+from tests.helpers import refusal, results, run, write_sentences
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

@@ -11,7 +11,7 @@ import sortal
 from sortal.cli import main
 from sortal.cluster import images
 from sortal.search import hasher
-from tests.conftest import draw_shapes, refusal, results, run, small_hasher, write_sentences
+from tests.helpers import draw_shapes, refusal, results, run, small_hasher, write_sentences
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import sortal
-from tests.conftest import refusal, run
+from tests.helpers import refusal, run
 
 QUICK = "-o out --set n_steps=3"
 

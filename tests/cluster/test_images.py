@@ -4,7 +4,7 @@ import pytest
 import sortal
 from sortal import Clusterer
 from sortal.metrics import clustering_accuracy
-from tests.conftest import draw_shapes
+from tests.helpers import draw_shapes
 
 
 @pytest.fixture(autouse=True)

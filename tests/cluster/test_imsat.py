@@ -5,7 +5,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sortal.exceptions import DivergenceError
 from sortal.metrics import clustering_accuracy
-from tests.conftest import draw_shapes, small_imsat
+from tests.helpers import draw_shapes, small_imsat
 
 
 @pytest.mark.parametrize(

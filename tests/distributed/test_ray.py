@@ -12,7 +12,7 @@ from sklearn.datasets import make_blobs
 
 import sortal
 from sortal.distributed.ray import connect
-from tests.conftest import refusal, run, small_hasher
+from tests.helpers import refusal, run, small_hasher
 
 pytest.importorskip("ray")
 import psutil  # Ray brings it

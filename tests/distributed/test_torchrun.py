@@ -10,8 +10,8 @@ import pytest
 import torch
 
 from sortal.metrics import clustering_accuracy
-from tests.conftest import results
 from tests.distributed import worker
+from tests.helpers import results
 
 
 def torchrun(*arguments):

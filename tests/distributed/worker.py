@@ -8,7 +8,7 @@ import torch
 
 import sortal
 from sortal.nn import training
-from tests.conftest import draw_shapes
+from tests.helpers import draw_shapes
 
 IMAGES, KINDS = draw_shapes(51, (12, 12))
 ROWS, FEW = IMAGES[:, 4] + KINDS[:, None], np.where(np.arange(51) < 9, KINDS, -1)

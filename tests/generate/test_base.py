@@ -12,7 +12,7 @@ from sklearn import config_context
 
 import sortal
 from sortal import GAN, VAE, ElasticInfoGAN, InfoGAN
-from tests.conftest import draw_shapes, stop_after
+from tests.helpers import draw_shapes, stop_after
 
 pytestmark = pytest.mark.usefixtures("quick_head")
 

@@ -13,7 +13,7 @@ import sortal
 from sortal import GAN, VAE, ElasticInfoGAN
 from sortal.generate.columns import ColumnCodec
 from sortal.viz.samples import draw_samples, to_png
-from tests.conftest import shop
+from tests.helpers import shop
 
 
 def with_null_vector(table):

@@ -15,7 +15,7 @@ from sortal.nn.generative import Backbone, Decoder
 from sortal.nn.losses.adversarial import logistic
 from sortal.nn.stabilisers import MinibatchDiscrimination, VirtualBatchNorm, add_spectral_norm
 from sortal.nn.training import Trainer
-from tests.conftest import draw_shapes
+from tests.helpers import draw_shapes
 
 POINTS = np.random.default_rng(0).normal(size=(200, 2))
 CODEC = ColumnCodec.fit(POINTS, np.zeros(2, bool))

@@ -8,7 +8,7 @@ from sklearn.datasets import make_blobs
 import sortal
 from sortal import GAN, VAE, ElasticInfoGAN, InfoGAN
 from sortal.metrics import clustering_accuracy, mode_coverage
-from tests.conftest import draw_shapes
+from tests.helpers import draw_shapes
 
 CENTRES = np.array([[1000, 0.0], [1600, 0.0], [1300, 6e-6]])
 

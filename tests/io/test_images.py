@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 import sortal
 from sortal.io import images
-from tests.conftest import draw_shapes, results, run
+from tests.helpers import draw_shapes, results, run
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

@@ -12,7 +12,7 @@ import xlsxwriter
 from sortal import Clusterer, read_table
 from sortal.io import frames, text
 from sortal.io.tables import to_csv
-from tests.conftest import refusal, results, run
+from tests.helpers import refusal, results, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:Skipped the", "ignore:Read t")
 

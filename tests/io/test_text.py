@@ -8,7 +8,7 @@ import pytest
 from sortal import read_table
 from sortal.exceptions import DataWarning, InputError
 from sortal.io.text import read_text
-from tests.conftest import refusal
+from tests.helpers import refusal
 
 PLAIN = "".join(f"{row},some words\n" for row in range(500))
 WESTERN = ["£12.34", "20°C", "20 m²", "µg", "±5;½", "©®", "20ºC", "it’s", "the 1990’s", "él", "£££"]

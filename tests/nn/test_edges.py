@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from sortal.nn import edges
-from tests.conftest import draw_shapes
+from tests.helpers import draw_shapes
 
 
 @pytest.mark.parametrize(("cell", "margin"), [(4, 1), (2, 0)])

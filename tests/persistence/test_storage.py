@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 import sortal
 from sortal.exceptions import ModelFileError
 from sortal.persistence.storage import FORMAT_VERSION
-from tests.conftest import small_imsat
+from tests.helpers import small_imsat
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

@@ -20,7 +20,7 @@ import sortal
 from sortal import CausalInfoGAN, Planner
 from sortal.cli import main
 from sortal.datasets import GridMaze, Tunnels
-from tests.conftest import refusal, run
+from tests.helpers import refusal, run
 
 MAZE = GridMaze("S..>..G")
 DATA = {

@@ -7,7 +7,7 @@ import pytest
 
 from sortal import CausalInfoGAN
 from sortal.datasets import GridMaze, Tunnels
-from tests.conftest import stop_after
+from tests.helpers import stop_after
 
 pytestmark = pytest.mark.filterwarnings("ignore::sortal.NoWayWarning")
 

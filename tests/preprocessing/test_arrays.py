@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sortal import Clusterer
 from sortal.metrics import clustering_accuracy
-from tests.conftest import small_imsat
+from tests.helpers import small_imsat
 
 pytestmark = pytest.mark.usefixtures("quick_head")
 

@@ -21,7 +21,7 @@ from sortal.preprocessing.base import Runtime
 from sortal.preprocessing.encoders import images
 from sortal.preprocessing.encoders.pretrained import Pretrained
 from sortal.preprocessing.encoders.texts import DEFAULT, SentenceEncoder
-from tests.conftest import TOPICS, refusal, write_sentences
+from tests.helpers import TOPICS, refusal, write_sentences
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

@@ -14,7 +14,7 @@ from sortal.io.dates import parse_dates
 from sortal.io.numbers import parse_numbers
 from sortal.metrics import clustering_accuracy
 from sortal.preprocessing.roles import choose_roles
-from tests.conftest import write_sentences
+from tests.helpers import write_sentences
 
 pytestmark = pytest.mark.usefixtures("quick_head")
 

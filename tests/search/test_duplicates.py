@@ -11,7 +11,7 @@ from scipy import sparse
 from sortal import Index
 from sortal.cluster import images
 from sortal.neighbors import ivf
-from tests.conftest import small_hasher, write_sentences
+from tests.helpers import small_hasher, write_sentences
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

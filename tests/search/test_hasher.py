@@ -11,7 +11,7 @@ import sortal
 from sortal import Hasher
 from sortal.cluster import images
 from sortal.metrics import mean_average_precision, precision_at_k, precision_within_radius
-from tests.conftest import draw_shapes, small_hasher, write_sentences
+from tests.helpers import draw_shapes, small_hasher, write_sentences
 
 
 def precision(codes, y):

@@ -13,7 +13,7 @@ import sortal
 from sortal import Index
 from sortal.metrics import neighbour_recall
 from sortal.search import segments, storage
-from tests.conftest import small_hasher
+from tests.helpers import small_hasher
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

@@ -11,7 +11,7 @@ from sklearn.datasets import make_blobs, make_moons
 import sortal
 from sortal import FewLabelClassifier, SemiSupervisedGAN, suggest_labels
 from sortal.metrics import calibration_error
-from tests.conftest import draw_shapes, shop, write_sentences
+from tests.helpers import draw_shapes, shop, write_sentences
 
 
 def few(y, n=3):

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import sortal
-from tests.conftest import draw_shapes, results, run, write_sentences
+from tests.helpers import draw_shapes, results, run, write_sentences
 
 CHROMIUM = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None

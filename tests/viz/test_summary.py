@@ -14,7 +14,7 @@ from sortal.viz import previews
 from sortal.viz.phrases import count_phrases
 from sortal.viz.summary import ClusterSummary
 from sortal.viz.traits import Traits
-from tests.conftest import TOPICS, draw_shapes, write_sentences
+from tests.helpers import TOPICS, draw_shapes, write_sentences
 
 pytestmark = pytest.mark.usefixtures("quick_head")
 

@@ -15,7 +15,7 @@ from sortal.cli import main
 from sortal.metrics import clustering_accuracy
 from sortal.preprocessing.arrays import hash_rows
 from sortal.workflows import jobs
-from tests.conftest import draw_shapes, refusal, results, run, small_hasher, write_sentences
+from tests.helpers import draw_shapes, refusal, results, run, small_hasher, write_sentences
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 

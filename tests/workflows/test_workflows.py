@@ -10,7 +10,7 @@ import sklearn
 
 import sortal
 from sortal import Clusterer, FewLabelClassifier, FewLabelRegressor, InputError, OutputWarning
-from tests.conftest import results, small_hasher
+from tests.helpers import results, small_hasher
 
 pytestmark = pytest.mark.usefixtures("quick_tree")
 
