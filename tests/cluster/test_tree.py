@@ -37,11 +37,12 @@ def test_merging_matches_a_search_of_all_pairs(leaves, threshold):
     def priority(pair):
         a, b = (groups[node] for node in pair)
         totals = np.stack([leaves.totals[a].sum(axis=0), leaves.totals[b].sum(axis=0)])
-        adjacency = (leaves.adjacency + background(leaves.totals))[np.ix_(a, b)].sum()
+        adjacency = edges[np.ix_(a, b)].sum()
         return merge_priority(
             np.log(adjacency) - log_extent(totals).sum(), *totals[:, 0], threshold
         )
 
+    edges = leaves.adjacency + background(leaves.totals)
     groups = {leaf: [leaf] for leaf in range(len(leaves.adjacency))}
     for node, pair in enumerate(merge(leaves, threshold)[0], start=len(groups)):
         assert set(pair) == set(max(itertools.combinations(groups, 2), key=priority))
