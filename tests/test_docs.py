@@ -113,7 +113,8 @@ def test_python_examples_run(page, workplace):
     [p for p in PAGES if "\nsortal " in "\n".join(["", *blocks(p, "sh")])],
     ids=lambda p: p.name,
 )
-def test_commands_run(page, workplace):
+def test_commands_run(page, workplace, monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)  # see tests/cli
     lines = [*BEFORE.get(page.name, []), *"".join(blocks(page, "sh")).splitlines()]
     for program, *arguments in (shlex.split(line, comments=True) for line in lines):
         if program == "cp":

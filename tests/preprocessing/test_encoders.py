@@ -10,7 +10,6 @@ import pytest
 import torch
 from PIL import Image
 from tokenizers import Tokenizer
-from transformers import BertModel
 
 import sortal
 from sortal import Clusterer
@@ -40,6 +39,8 @@ def swatches():
 
 @pytest.mark.parametrize("pooling", ["mean_tokens", "cls_token"])
 def test_texts_embed_as_they_would_one_by_one(bert, pooling):
+    from transformers import BertModel  # at the top, every worker would wait for it
+
     folder = shutil.copytree(bert, Path("copy"))
     (folder / "1_Pooling").mkdir()
     (folder / "1_Pooling/config.json").write_text(json.dumps({f"pooling_mode_{pooling}": True}))
