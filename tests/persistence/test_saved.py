@@ -23,6 +23,7 @@ SAVED = [
     for name in zipfile.Path(archive).root.namelist()
     if name.endswith(".npz")
 ]
+ARCHIVE_OF = {case: archive for archive, case in (one.values for one in SAVED)}
 ODD_VALUES = [None, -1, 0, 10**9, 10**30, 0.5, "text", [], [10**5] * 3, [1] * 3000, {}, True]
 
 
@@ -63,7 +64,7 @@ def test_every_class_that_format_1_may_name_is_in_some_archive():
 
 @pytest.mark.parametrize("case", CASES)
 def test_any_damage_to_the_bytes_is_refused_or_harmless(case):
-    sortal.load(unpack(ARCHIVES[-1], case)).save(path := Path("new"))
+    sortal.load(unpack(ARCHIVE_OF[case], case)).save(path := Path("new"))
     rng, before = np.random.default_rng(0), ask(case, sortal.load(path))
     for _ in range(40):
         file = rng.choice(files_of(path))
@@ -98,7 +99,7 @@ def places(node):
 
 @pytest.mark.parametrize("case", CASES)
 def test_an_edited_file_without_checksums_cannot_take_more_memory_than_it_holds(case, monkeypatch):
-    path, rng, sizes = unpack(ARCHIVES[-1], case), np.random.default_rng(0), [0]
+    path, rng, sizes = unpack(ARCHIVE_OF[case], case), np.random.default_rng(0), [0]
     empty = torch.empty
 
     def counted(*shape, **options):
@@ -123,7 +124,7 @@ def test_an_edited_file_without_checksums_cannot_take_more_memory_than_it_holds(
 
 
 def test_a_tree_with_a_loop_and_a_missing_segment_are_refused():
-    model = sortal.load(unpack(ARCHIVES[-1], "clusterer"))
+    model = sortal.load(unpack(ARCHIVE_OF["clusterer"], "clusterer"))
     model.tree_.merges[-1] = 2 * len(model.tree_.merges)
     model.save("looped")
     with pytest.raises(ModelFileError, match="damaged"):

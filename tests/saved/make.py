@@ -151,6 +151,14 @@ CASES = {
         lambda model: photos() and [model.believe(Path("photos")).vectors],
     ),
     "planner": (lambda: sortal.Planner(beliefs=False, **QUICK).fit(RUNS), planned),
+    "semi-supervised-images": (
+        lambda: sortal.SemiSupervisedGAN(**QUICK).fit(IMAGES, FEW),
+        clusters(IMAGES),
+    ),
+    "planner-beliefs": (
+        lambda: sortal.Planner(beliefs=sortal.TDVAE(belief_size=8, **QUICK), **QUICK).fit(RUNS),
+        planned,
+    ),
     "causal-one-hot": causal("one-hot"),
     "causal-binary": causal("binary"),
     "causal-continuous": causal("continuous"),
