@@ -129,9 +129,10 @@ def _search_cells(
     lists, probes = partition(references, centres, n_probes if queries is references else 1, find)
     if queries is not references:
         probes = find(queries, centres, n_probes).rows
-    groups = []
+    probes, groups = probes.astype(np.min_scalar_type(n_cells)), []  # they would hold gigabytes
     for cells, n_kept in ((probes[:, :1], k), (probes[:, 1:], math.ceil(k / 3))):
         visitors = InvertedLists.of(cells, n_cells)
+        visitors = visitors._replace(rows=visitors.rows.astype(np.uint32))
         used = np.flatnonzero(lists.sizes * visitors.sizes)
         groups += [(visitors.cell(cell), lists.cell(cell)[:MAX_CELL], n_kept) for cell in used]
     return _compare(queries, references, groups, k, verbose)
