@@ -143,3 +143,18 @@ def test_a_name_may_differ_in_case_and_spacing_unless_that_is_ambiguous():
     assert numbers(reader, **{"NET PAY": [3.5], "Net pay": [4.5]}) == [4.5]
     with pytest.raises(InputError, match="no column 'Net pay'"):
         numbers(reader, **{"NET PAY": [3.5], "net pay": [4.5]})
+
+
+@pytest.mark.parametrize(
+    ("cells", "mark"),
+    [
+        (["open"] * 25 + [f"{hours}:30" for hours in range(20, 320)], ":"),
+        ([f",{n}" for n in range(10, 90)], ","),
+        ([f"１，{a}{b}" for a in "１２３４５" for b in "１２３４５"], ","),
+    ],
+    ids=["durations after words", "no leading zero", "full width"],
+)
+def test_numbers_in_a_notation_of_their_own_are_found(cells, mark):
+    points = [f"{n}.5" for n in range(len(cells))]
+    column = choose_roles(pl.DataFrame({"x": cells, "y": points, "z": points}), {})[0]
+    assert (column.role, column.mark) == ("number", mark)

@@ -98,7 +98,7 @@ def _guess_written(values: pl.Series, n_distinct: int, mark: str | None) -> tupl
     if _are_durations(values):
         return "number", ""
     numbers = read_numbers(values, mark or ".")
-    if numbers.has_nulls() and values.str.contains(r"\d[.,]\d").any():
+    if numbers.has_nulls() and values.str.contains(r"[.,．，]\d").any():
         numbers = numbers.fill_null(read_numbers(values, "." if mark == "," else ","))
     # Bounds alone, such as <18 and >65, name ranges. Fractions are measurements, and not codes.
     exact, numbers = numbers.filter(~values.str.contains(BOUND)).drop_nulls(), numbers.drop_nulls()
@@ -124,7 +124,7 @@ def _guess_written(values: pl.Series, n_distinct: int, mark: str | None) -> tupl
 
 def _are_durations(values: pl.Series) -> bool:
     """Whether cells look like times of day, but for some that pass 24 hours or are negative."""
-    if not any(":" in value for value in values.head(20)):
+    if not values.head(100).str.contains(":", literal=True).any():
         return False
     seconds = read_durations(values).drop_nulls()
     return len(seconds) >= MOSTLY * len(values) and not seconds.is_between(0, SECONDS_A_DAY).all()
