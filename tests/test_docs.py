@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from matplotlib import pyplot
 from PIL import Image
 
 import sortal
@@ -86,8 +85,6 @@ def workplace(files, bert, dino, monkeypatch):
         train(trainer, updates, batches, min(n_steps, most), label, **options)
 
     monkeypatch.setattr(Trainer, "train", briefly)
-    yield
-    pyplot.close("all")
 
 
 def fill_in(sheet):

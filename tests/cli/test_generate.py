@@ -17,12 +17,6 @@ pytestmark = pytest.mark.usefixtures("quick_tree")
 QUICK = "--set n_steps=2 --set batch_size=8"
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
-
-
 @pytest.fixture
 def table(blobs):
     X, y = blobs

@@ -77,7 +77,6 @@ def test_images(model, monkeypatch):
     assert sortal.load("model.sortal").score(X[400:], y[400:]) > 0.9
 
 
-@pytest.mark.usefixtures("short_distillation")
 @pytest.mark.parametrize("output", ["pandas", "polars"])
 @pytest.mark.usefixtures("brief_training")
 def test_scikit_learns_output_setting_changes_no_answer(output, blobs):

@@ -95,4 +95,3 @@ def test_figures(fitted, blobs):
     np.testing.assert_array_equal(counts, 100 * np.eye(3))
     for number in pyplot.get_fignums():
         pyplot.figure(number).canvas.draw()
-    pyplot.close("all")
